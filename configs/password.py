@@ -1,0 +1,19 @@
+"""The 4-bit password: a sequence to remember, so the memory starts open and rotating."""
+
+from ml_collections import ConfigDict
+
+from empjax.config import build
+
+
+def get_config(variants: str = "") -> ConfigDict:
+    return build(
+        variants,
+        {
+            "world.name": "password",
+            "world.params.bits": 4,
+            "world.params.curriculum": True,
+            "agent.gate_bias": (3, 3),
+            "agent.rotate": True,
+        },
+        ensemble={"iterations": 600, "agent.context_size": 6},
+    )

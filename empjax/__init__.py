@@ -1,0 +1,44 @@
+"""Skills and representations by empowerment, with no reward."""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+__version__ = "0.1.0"
+
+if TYPE_CHECKING:
+    from .agent import Agent
+    from .api import Run, evaluate, load, train
+    from .config import load_config
+    from .errors import EmpjaxError
+    from .evaluator import Score
+    from .worlds import make
+
+__all__ = [
+    "Agent",
+    "EmpjaxError",
+    "Run",
+    "Score",
+    "evaluate",
+    "load",
+    "load_config",
+    "make",
+    "train",
+]
+_HOMES = {
+    "Agent": "agent",
+    "EmpjaxError": "errors",
+    "Score": "evaluator",
+    "load_config": "config",
+    "make": "worlds",
+}
+
+
+def __getattr__(name: str) -> Any:
+    # Importing on first use keeps `--help` and config errors quick: JAX takes seconds to load.
+    if name not in __all__:
+        raise AttributeError(f"module 'empjax' has no attribute {name!r}")
+    return getattr(importlib.import_module(f".{_HOMES.get(name, 'api')}", __name__), name)
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]

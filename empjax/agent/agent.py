@@ -1,0 +1,144 @@
+"""`Agent`: an encoder, a hypernetwork and a skill-conditioned policy."""
+
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+from flax import struct
+from jax.flatten_util import ravel_pytree
+
+from ..errors import EmpjaxError
+from ..posterior import Density
+from .policies import Hypernetwork
+from .spec import Spec
+
+
+class Context(NamedTuple):
+    """What the agent knows: the encoder's own carry, and the features that it shows."""
+
+    carry: Any
+    features: jax.Array
+
+
+@struct.dataclass
+class Agent:
+    """A pytree whose calls each take one sample, so `jax.jit` and `jax.vmap` apply to them.
+
+    Attributes:
+        spec: The spaces and the architecture.
+        params: The weights: "encoder" (η), and "policy" and "hypernetwork" (together λ).
+        statistics: The "centre" and "scale" by which observations are normalised.
+        posterior: The weights of the posterior that the evaluator last fitted to this agent.
+    """
+
+    spec: Spec = struct.field(pytree_node=False)
+    params: Any = struct.field(repr=False)
+    statistics: Any = struct.field(repr=False)
+    posterior: Any = struct.field(repr=False, default=None)
+
+    @classmethod
+    def create(cls, key: jax.Array, spec: Spec, statistics: dict[str, Any]) -> "Agent":
+        """Returns an untrained agent."""
+        keys = jax.random.split(key, 3)
+        blank = (None, jnp.zeros(spec.actions.size), jnp.zeros(spec.observation_shape), None)
+        (_, features), encoder = spec.encoder_module().init_with_output(keys[0], *blank)
+        inputs = features if spec.hypernetwork else jnp.tile(features, 2)
+        policy = spec.policy_module().init(keys[1], jnp.zeros(spec.skill_dim), inputs)
+        agent = cls(spec, {"encoder": encoder, "policy": policy}, statistics)
+        if not spec.hypernetwork:
+            return agent
+        return agent.with_params(hypernetwork=agent._hypernetwork().init(keys[2], features))
+
+    @property
+    def skill_dim(self) -> int:
+        return self.spec.skill_dim
+
+    @property
+    def skill_steps(self) -> int:
+        return self.spec.skill_steps
+
+    def begin(self, observation: Any, key: jax.Array | None = None) -> Context:
+        """Returns the context after the reset. `key` is as in `observe`."""
+        return self.encode(None, None, observation, self.context_noise(key))
+
+    def observe(
+        self, context: Context, action: Any, observation: Any, key: jax.Array | None = None
+    ) -> Context:
+        """Returns the next context: the mean of p_η(c′ | c, a, o′) or, given a key, a sample."""
+        return self.encode(context, action, observation, self.context_noise(key))
+
+    def features(self, context: Context) -> jax.Array:
+        """Returns the representation, as a vector."""
+        return context.features
+
+    def skillset(self, context: Context) -> Any:
+        """Returns θ_z = f_λ(c0). Call it once, when a skill starts.
+
+        Without a hypernetwork this is c0 itself, which one shared policy then reads.
+        """
+        if not self.spec.hypernetwork:
+            return context.features
+        base, unravel = ravel_pytree(self.params["policy"])
+        return unravel(base + self.hypernetwork(context)[0])
+
+    def act(self, skillset: Any, context: Context, skill: Any) -> jax.Array:
+        """Returns the noise-free action of a skill in [−1, 1]^d, ready for `env.step`."""
+        return self.spec.actions.from_drive(self.drive(skillset, context, skill))
+
+    def log_posterior(self, context: Context, observation: Any, skill: Any) -> jax.Array:
+        """Returns log q(z | c0, o_n), where `context` is c0 and `observation` is o_n."""
+        return self.skill_density(context, observation).log_prob(self._skill(skill))
+
+    # The calls below serve the methods and the figures.
+
+    def skill_density(self, context: Context, observation: Any) -> Density:
+        """Returns q(· | c0, o_n)."""
+        return self.spec.posterior_module().apply(
+            self.posterior, context.features, self.normalise(observation)
+        )
+
+    def drive(self, skillset: Any, context: Context, skill: Any) -> jax.Array:
+        """Returns the policy's output, before it is clipped into an action."""
+        weights, inputs = skillset, context.features
+        if not self.spec.hypernetwork:
+            weights, inputs = self.params["policy"], jnp.concatenate([inputs, skillset])
+        return self.spec.policy_module().apply(weights, self._skill(skill), inputs)
+
+    def hypernetwork(self, context: Context) -> Any:
+        """Returns what c0 adds to the policy's weights, and the features in which that is linear."""
+        return self._hypernetwork().apply(self.params["hypernetwork"], context.features)
+
+    def encode(self, context: Context | None, action: Any, observation: Any, noise: Any) -> Context:
+        """Steps the encoder, from the reset if `context` is None, with noise already drawn."""
+        actions = self.spec.actions
+        carry = None if context is None else context.carry
+        action = jnp.zeros(actions.size) if context is None else actions.to_features(action)
+        inputs = (carry, action, self.normalise(observation), noise)
+        return Context(*self.spec.encoder_module().apply(self.params["encoder"], *inputs))
+
+    def context_noise(self, key: jax.Array | None, *steps: int) -> jax.Array | None:
+        """Draws the noise that `encode` takes."""
+        return None if key is None else jax.random.normal(key, (*steps, self.spec.context_size))
+
+    def normalise(self, observation: Any) -> jax.Array:
+        observation = _one("observation", observation, self.spec.observation_shape)
+        return (observation - self.statistics["centre"]) / self.statistics["scale"]
+
+    def with_params(self, **parts: Any) -> "Agent":
+        return self.replace(params={**self.params, **parts})
+
+    def _skill(self, skill: Any) -> jax.Array:
+        return _one("skill", skill, (self.skill_dim,))
+
+    def _hypernetwork(self) -> Hypernetwork:
+        size = sum(x.size for x in jax.tree.leaves(self.params["policy"]))
+        return Hypernetwork(size, self.spec.hypernetwork_hidden, self.spec.hypernetwork_gain)
+
+
+def _one(name: str, value: Any, shape: tuple[int, ...]) -> jax.Array:
+    value = jnp.asarray(value, jnp.float32)
+    if value.shape != shape:
+        raise EmpjaxError(
+            f"Expected one {name} of shape {shape}, not {value.shape}. For a batch, use jax.vmap."
+        )
+    return value

@@ -1,0 +1,94 @@
+"""Encoders: p_η(c′ | c, a, o′).
+
+An encoder is a linen module with `__call__(carry, action, observation, noise) -> (carry, features)`.
+The carry is None at the start of an episode. Given standard normal noise it samples, and given
+None it returns the mean.
+"""
+
+from typing import Any
+
+import flax.linen as nn
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from ..layers import Affine
+
+START_STD = 0.01
+
+
+def _sample(noise: jax.Array | None, mean: jax.Array, log_std: jax.Array) -> jax.Array:
+    return mean if noise is None else mean + START_STD * jnp.exp(log_std) * noise
+
+
+class GatedEncoder(nn.Module):
+    """The observation, beside a gated memory: h′ = h + u · (tanh(W x) − h), with u = σ(U x + b).
+
+    W has no bias, so with no input the memory treats h and −h alike and a faint trace keeps its
+    sign.
+
+    Attributes:
+        size: The units of memory.
+        gate_bias: b starts spread over this range. Closed gates hold a value, and open ones let
+            a sequence pass.
+        feedback: The gain of W from the memory to itself at the start. Above 1, units latch.
+        rotate: That part of W starts as a random rotation, which keeps a sequence's order, in
+            place of the identity.
+        recurrent: If false, the units see the present observation only.
+    """
+
+    size: int
+    gate_bias: tuple[float, float]
+    feedback: float
+    rotate: bool
+    recurrent: bool
+
+    @nn.compact
+    def __call__(self, carry: Any, action: jax.Array, observation: jax.Array, noise: Any) -> Any:
+        log_std = self.param("log_std", nn.initializers.zeros, (self.size,))
+        if not self.recurrent:
+            units = _sample(noise, jnp.tanh(Affine(self.size)(observation)), log_std)
+            return None, jnp.concatenate([observation, units])
+        memory = jnp.zeros(self.size) if carry is None else carry
+        kernel = self.param("kernel", self._start, len(action), len(observation))
+        kernel = kernel.at[-1, : self.size].set(0)
+        x = jnp.concatenate([memory, action, observation, jnp.ones(1)])
+        # σ(x) = (1 + tanh(x / 2)) / 2, so one tanh serves the values and the gates.
+        value, gate = jnp.split(jnp.tanh(x @ kernel), 2)
+        memory = _sample(noise, memory + (1 + gate) / 2 * (value - memory), log_std)
+        return memory, jnp.concatenate([observation, memory])
+
+    def _start(self, key: jax.Array, actions: int, entries: int) -> jax.Array:
+        size = self.size
+        normal = jax.random.normal(key, (size + actions + entries, 2 * size))
+        loop = jnp.linalg.qr(normal[:size, :size])[0] if self.rotate else jnp.eye(size)
+        gains = np.outer(np.repeat([0.1, 1], [actions, entries]), np.repeat([0.5, 0.1], size))
+        bias = np.concatenate([np.zeros(size), np.linspace(*self.gate_bias, size) / 2])
+        return jnp.vstack(
+            [self.feedback * jnp.pad(loop, ((0, 0), (0, size))), gains * normal[size:], bias]
+        )
+
+
+class PlainEncoder(nn.Module):
+    """The papers' encoder: an MLP that gives the mean and the spread of the whole context."""
+
+    size: int
+    hidden: tuple[int, ...]
+    recurrent: bool = True
+
+    @nn.compact
+    def __call__(self, carry: Any, action: jax.Array, observation: jax.Array, noise: Any) -> Any:
+        x = observation
+        if self.recurrent:
+            x = jnp.concatenate([jnp.zeros(self.size) if carry is None else carry, action, x])
+        for width in self.hidden:
+            x = jnp.tanh(Affine(width)(x))
+        context = _sample(noise, *jnp.split(Affine(2 * self.size)(x), 2))
+        return context if self.recurrent else None, context
+
+
+class IdentityEncoder(nn.Module):
+    """c = o."""
+
+    def __call__(self, carry: Any, action: jax.Array, observation: jax.Array, noise: Any) -> Any:
+        return None, observation

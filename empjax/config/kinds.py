@@ -1,0 +1,65 @@
+"""The kinds of value that a setting takes. Each reads a Python value, or text as it was typed."""
+
+import math
+import re
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+
+class Kind(NamedTuple):
+    """`read` returns the value in its one stored form, or raises ValueError or TypeError."""
+
+    read: Callable[[Any], Any]
+    description: str
+
+
+def _require(holds: bool, value: Any) -> Any:
+    if not holds:
+        raise ValueError(value)
+    return value
+
+
+def number(low: float, high: float) -> Kind:
+    def read(value: Any) -> float:
+        return _require(not isinstance(value, bool) and low <= float(value) <= high, float(value))
+
+    return Kind(read, f"a number from {low:g} to {high:g}")
+
+
+def count(low: int, high: int) -> Kind:
+    def read(value: Any) -> int:
+        value = number(low, high).read(value)
+        return _require(value == math.floor(value), int(value))
+
+    return Kind(read, f"a whole number from {low} to {high}")
+
+
+def choice(*names: str) -> Kind:
+    return Kind(lambda value: _require(value in names, value), f"one of {', '.join(names)}")
+
+
+def several(kind: Kind, length: int | None = None) -> Kind:
+    def read(value: Any) -> tuple[Any, ...]:
+        if isinstance(value, str):
+            value = re.findall(r"[^\s,()\[\]]+", value)
+        items = tuple(map(kind.read, [value] if isinstance(value, int | float) else value))
+        return _require(length in (None, len(items)), items)
+
+    return Kind(read, f"a list of {length or 'any number of'} values, each {kind.description}")
+
+
+def optional(kind: Kind) -> Kind:
+    def read(value: Any) -> Any:
+        return None if str(value).lower() == "none" else kind.read(value)
+
+    return Kind(read, f"None or {kind.description}")
+
+
+def _read_switch(value: Any) -> bool:
+    word = str(value).strip().lower()
+    on, off = ("true", "1", "yes", "on"), ("false", "0", "no", "off")
+    return _require(word in on + off, word in on)
+
+
+SWITCH = Kind(_read_switch, "true or false")
+TEXT = Kind(lambda value: _require(isinstance(value, str), value), "text")

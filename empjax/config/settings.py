@@ -1,0 +1,73 @@
+"""Every setting, with its default and its limits. docs/config.md says what each one does."""
+
+from typing import Any
+
+from .kinds import SWITCH, TEXT, Kind, choice, count, number, optional, several
+
+_RATE, _SHARE, _GAIN = number(0, 10), number(0, 1), number(0, 100)
+_WIDTHS, _BATCH, _STEPS = several(count(1, 4096)), count(1, 2**20), count(1, 10_000)
+
+SETTINGS: dict[str, tuple[Any, Kind]] = {
+    "seed": (0, count(0, 2**32 - 1)),
+    "iterations": (1000, count(1, 10**9)),
+    "log_every": (None, optional(count(1, 10**6))),
+    "method": ("ensemble", choice("ensemble", "direct")),
+    "variants": ((), several(TEXT)),
+    "world.name": ("password", TEXT),
+    "world.history_steps": (None, optional(count(0, 100_000))),
+    "world.skill_steps": (None, optional(_STEPS)),
+    "agent.skill_dim": (2, count(1, 32)),
+    "agent.encoder": ("gated", choice("gated", "plain", "identity")),
+    "agent.memory": (True, SWITCH),
+    "agent.context_size": (4, count(1, 1024)),
+    "agent.gate_bias": ((-3.0, 0.0), several(number(-20, 20), 2)),
+    "agent.rotate": (False, SWITCH),
+    "agent.feedback": (1.1, _GAIN),
+    "agent.encoder_hidden": ((16,), _WIDTHS),
+    "agent.policy_hidden": ((), _WIDTHS),
+    "agent.policy_skip": (True, SWITCH),
+    "agent.products": (False, SWITCH),
+    "agent.hypernetwork": (True, SWITCH),
+    "agent.hypernetwork_hidden": ((8,), _WIDTHS),
+    "agent.hypernetwork_gain": (0.3, _GAIN),
+    "training.optimizer": ("soap", choice("soap", "adam")),
+    "training.policy_rate": (0.02, _RATE),
+    "training.encoder_rate": (0.005, _RATE),
+    "training.anneal": (True, SWITCH),
+    "training.action_noise": ((0.5, 0.02), several(number(0, 10), 2)),
+    "training.blur": ((0.15, 0.002), several(number(0, 10), 2)),
+    "posterior.hidden": ((32, 32), _WIDTHS),
+    "posterior.skip": (True, SWITCH),
+    "posterior.components": (1, count(1, 32)),
+    "posterior.prior_weight": (0.05, number(0, 0.99)),
+    "posterior.rate": (0.01, _RATE),
+    "ensemble.steps": (1, _STEPS),
+    "ensemble.pairs": (32, count(1, 2**16)),
+    "ensemble.policy_delta": ((0.2, 0.01), several(number(1e-6, 10), 2)),
+    "ensemble.encoder_delta": ((0.2, 0.02), several(number(1e-6, 10), 2)),
+    "ensemble.delta_spread": (1.0, number(1, 1000)),
+    "ensemble.posteriors": ("heads", choice("heads", "whole", "loose")),
+    "ensemble.trunk_steps": (2, _STEPS),
+    "ensemble.trunk_batch": (256, _BATCH),
+    "ensemble.member_rate": (0.03, _RATE),
+    "ensemble.critics": ("linear", choice("linear", "mlp")),
+    "ensemble.critic_hidden": ((32, 32), _WIDTHS),
+    "ensemble.critic_rate": (0.5, _SHARE),
+    "ensemble.encoder_actor_hidden": ((), _WIDTHS),
+    "ensemble.chunk": (32, _BATCH),
+    "direct.histories": (64, _BATCH),
+    "direct.skills": (2, count(1, 1024)),
+    "direct.last_step": (0.3, number(0, 0.99)),
+    "direct.widest_probe": (0.3, number(0, 10)),
+    "direct.other_noise": (1.0, number(1e-3, 1)),
+    "evaluation.rounds": (64, _STEPS),
+    "evaluation.curve_rounds": (6, _STEPS),
+    "evaluation.curve_points": (8, _STEPS),
+}
+
+# `world.params` takes those of these that the chosen world has.
+WORLD_PARAMS: dict[str, Kind] = {
+    "curriculum": SWITCH,
+    "bits": count(1, 64),
+    "wait": count(0, 10_000),
+}

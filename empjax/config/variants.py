@@ -1,0 +1,142 @@
+"""The variants, each as its difference from the defaults, and how they combine."""
+
+import re
+from typing import Any, NamedTuple
+
+from ml_collections import ConfigDict
+
+from ..errors import EmpjaxError, unknown
+from .checks import nest
+from .settings import SETTINGS
+
+
+class Variant(NamedTuple):
+    summary: str
+    settings: dict[str, Any]
+
+
+_PAPER_NETS = {
+    "agent.encoder": "plain",
+    "agent.context_size": 4,
+    "agent.policy_hidden": (16, 16),
+    "agent.policy_skip": False,
+    "agent.products": False,
+    "agent.hypernetwork": True,
+    "agent.hypernetwork_hidden": (32,),
+}
+
+# Applied in this order, whatever order they are named in.
+VARIANTS = {
+    "direct": Variant(
+        "the same objective by back-propagation: faster, and for networks of any size",
+        {
+            "method": "direct",
+            "iterations": 4000,
+            "agent.context_size": 8,
+            "agent.policy_hidden": (32,),
+            "agent.hypernetwork": False,
+            "training.policy_rate": 0.005,
+            "training.encoder_rate": 0.003,
+            "training.action_noise": (0.3, 0.02),
+            "training.blur": (0.1, 0.002),
+            "posterior.rate": 0.02,
+        },
+    ),
+    "paper_nets": Variant(
+        "the papers' networks: a small learned context, no skip paths", _PAPER_NETS
+    ),
+    "paper": Variant(
+        "every published setting; meant for an accelerator",
+        _PAPER_NETS
+        | {
+            "iterations": 5000,
+            "log_every": 1,
+            "agent.hypernetwork_gain": 1.0,
+            "training.optimizer": "adam",
+            "training.policy_rate": 1.5e-5,
+            "training.encoder_rate": 1.5e-5,
+            "training.anneal": False,
+            "training.action_noise": (0.0, 0.0),
+            "training.blur": (0.0, 0.0),
+            "posterior.hidden": (32, 32),
+            "posterior.skip": False,
+            "posterior.components": 1,
+            "posterior.prior_weight": 0.0,
+            "posterior.rate": 3e-4,
+            "ensemble.steps": 300,
+            "ensemble.pairs": 16,
+            "ensemble.policy_delta": (0.2, 0.2),
+            "ensemble.encoder_delta": (0.2, 0.2),
+            "ensemble.delta_spread": 4.0,
+            "ensemble.posteriors": "whole",
+            "ensemble.trunk_steps": 300,
+            "ensemble.trunk_batch": 32,
+            "ensemble.member_rate": 3e-4,
+            "ensemble.critics": "mlp",
+            "ensemble.critic_rate": 3e-4,
+            "ensemble.encoder_actor_hidden": (32,),
+            "evaluation.curve_points": 50,
+        },
+    ),
+    "markov": Variant("ablation: no memory", {"agent.memory": False}),
+    "fixed": Variant("ablation: the encoder is never trained", {"training.encoder_rate": 0.0}),
+    "identity": Variant("ablation: the context is the observation", {"agent.encoder": "identity"}),
+    "loose": Variant(
+        "ablation: one posterior, not told the perturbation", {"ensemble.posteriors": "loose"}
+    ),
+    "smoke": Variant(
+        "tiny sizes, for tests",
+        {
+            "iterations": 8,
+            "ensemble.pairs": 4,
+            "ensemble.trunk_steps": 1,
+            "ensemble.trunk_batch": 16,
+            "direct.histories": 8,
+            "evaluation.rounds": 2,
+            "evaluation.curve_rounds": 1,
+            "evaluation.curve_points": 2,
+        },
+    ),
+}
+
+_CONFLICTS = {
+    (
+        "direct",
+        "paper",
+    ): "`paper` is the per-parameter method. For its networks use direct,paper_nets",
+    ("direct", "loose"): "`loose` removes the per-parameter posteriors, and `direct` has none",
+    ("fixed", "identity"): "`identity` has no encoder to leave untrained",
+}
+
+
+def build(variants: str, common: dict[str, Any], **tuned: dict[str, Any]) -> ConfigDict:
+    """Returns a locked config. Every file in configs/ is one call of this.
+
+    Args:
+        variants: Names from `VARIANTS`, with commas between.
+        common: The world's settings, by dotted key.
+        **tuned: The world's settings for one variant, applied after that variant's own. Those
+            under `ensemble` apply unless the variant is `direct`.
+    """
+    names = _parse(variants)
+    layers = [{key: default for key, (default, _) in SETTINGS.items()}]
+    layers += [VARIANTS["direct"].settings] if "direct" in names else []
+    layers += [common, tuned.get("direct" if "direct" in names else "ensemble", {})]
+    for name in (name for name in names if name != "direct"):
+        layers += [VARIANTS[name].settings, tuned.get("paper_nets", {}) if name == "paper" else {}]
+        layers += [tuned.get(name, {})]
+    flat = {key: value for layer in layers for key, value in layer.items()}
+    if "smoke" in names:
+        flat["ensemble.steps"] = min(flat["ensemble.steps"], 2)
+    return nest(flat | {"variants": names})
+
+
+def _parse(text: str) -> tuple[str, ...]:
+    given = re.findall(r"[^\s,]+", text)
+    for name in given:
+        if name not in VARIANTS:
+            raise unknown("variant", name, VARIANTS)
+    for (first, second), reason in _CONFLICTS.items():
+        if first in given and second in given:
+            raise EmpjaxError(f"The variants {first} and {second} do not combine: {reason}.")
+    return tuple(name for name in VARIANTS if name in given)

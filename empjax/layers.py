@@ -1,0 +1,27 @@
+"""The one layer that every network here is made of."""
+
+import flax.linen as nn
+import jax
+import jax.numpy as jnp
+
+
+class Affine(nn.Module):
+    """x ↦ x W + b, with b stored as the last row of W, so the optimiser rotates them together.
+
+    Attributes:
+        size: The number of outputs.
+        gain: The s.d. of an output at the start, for inputs of s.d. 1.
+    """
+
+    size: int
+    gain: float = 1.0
+
+    @nn.compact
+    def __call__(self, *inputs: jax.Array) -> jax.Array:
+        x = jnp.concatenate([*inputs, jnp.ones(1)])
+        return x @ self.param("kernel", self._start, (len(x), self.size))
+
+    def _start(self, key: jax.Array, shape: tuple[int, int]) -> jax.Array:
+        if not self.gain:
+            return jnp.zeros(shape)
+        return jax.random.normal(key, shape) * self.gain / shape[0] ** 0.5

@@ -1,0 +1,89 @@
+"""What every method shares: its interface, its schedules and its training posterior."""
+
+from typing import Any, NamedTuple, Protocol
+
+import jax
+import jax.numpy as jnp
+from ml_collections import ConfigDict
+
+from .. import rollout
+from ..agent import Agent
+from ..posterior import Posterior
+
+WARM_UP, LAST_RATE = 0.02, 0.01
+
+
+class Schedule(NamedTuple):
+    """The settings that change as training goes on.
+
+    Attributes:
+        progress: From 0 to 1.
+        rate: A factor on every learning rate.
+        action_noise: The s.d. of the noise on each drive.
+        blur: The s.d. of noise on the training posterior's view of the normalised outcome. A wall
+            absorbs action noise, so without blur the first skills learn to hug walls, and stay.
+    """
+
+    progress: jax.Array
+    rate: jax.Array
+    action_noise: jax.Array
+    blur: jax.Array
+
+    @classmethod
+    def at(cls, config: ConfigDict, iteration: jax.Array) -> "Schedule":
+        training, progress = config.training, iteration / config.iterations
+        cosine = LAST_RATE + (1 - LAST_RATE) * (1 + jnp.cos(jnp.pi * progress)) / 2
+        rate = (
+            cosine * jnp.minimum(1, 0.05 + progress / WARM_UP) if training.anneal else jnp.ones(())
+        )
+        return cls(
+            progress,
+            rate,
+            geometric(progress, *training.action_noise),
+            geometric(progress, *training.blur),
+        )
+
+
+def geometric(progress: jax.Array, start: Any, end: Any) -> jax.Array:
+    """Goes from `start` to `end` by equal factors as `progress` goes from 0 to 1."""
+    return start ** (1 - progress) * end**progress
+
+
+class Method(Protocol):
+    """A pure `init` and `step`, both run under `parallel.jit`. The learner is the method's own."""
+
+    def init(self, key: jax.Array, agent: Agent) -> Any:
+        """Returns the learner."""
+
+    def step(
+        self, key: jax.Array, agent: Agent, learner: Any, schedule: Schedule
+    ) -> tuple[Agent, Any, jax.Array]:
+        """Takes one iteration. Returns the agent, the learner and the training score."""
+
+    def env_steps(self, agent: Agent) -> int:
+        """Returns the number of environment steps in one iteration."""
+
+
+def training_posterior(config: ConfigDict) -> Posterior:
+    settings = config.posterior
+    return Posterior(
+        config.agent.skill_dim,
+        settings.hidden,
+        settings.components,
+        settings.prior_weight,
+        skip=settings.skip,
+    )
+
+
+def blurred(key: jax.Array, ending: rollout.Ending, schedule: Schedule) -> rollout.Ending:
+    """Returns an ending as a training posterior sees it."""
+    noise = schedule.blur * jax.random.normal(key, ending.outcome.shape)
+    return ending._replace(outcome=ending.outcome + noise)
+
+
+def blank_ending(agent: Agent) -> rollout.Ending:
+    """Returns an ending of the right shapes, for `init`."""
+    observation = jnp.zeros(agent.spec.observation_shape)
+    return rollout.Ending(
+        agent.features(agent.begin(observation)), observation, jnp.zeros(agent.skill_dim)
+    )

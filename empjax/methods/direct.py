@@ -1,0 +1,135 @@
+"""`direct`: the same objective, by a gradient whose cost does not depend on the parameter count.
+
+At the best posterior, a change of the posterior drops out of the gradient of I^V, so one posterior
+is enough for small steps. Each skill runs twice, with the same history, z and noise, but with the
+action noise of one step mirrored. The pair's difference in log q weights the log-probability of
+that step's action. The gradient passes through the policy and the encoder, never the world.
+"""
+
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from ml_collections import ConfigDict
+
+from .. import parallel, rollout
+from ..agent import Agent
+from ..optimizer import Trainable
+from ..worlds.task import Task
+from .common import Schedule, blank_ending, blurred, geometric, training_posterior
+
+Learner = dict[str, Trainable]
+
+
+class Direct:
+    """The `direct` method. Its learner holds each part of the agent, and the "posterior"."""
+
+    def __init__(self, config: ConfigDict, task: Task):
+        self.config, self.settings, self.task = config, config.direct, task
+        self.posterior = training_posterior(config)
+        policy, encoder = config.training.policy_rate, config.training.encoder_rate
+        self.rates = {
+            "policy": policy,
+            "hypernetwork": policy,
+            "encoder": encoder,
+            "posterior": config.posterior.rate,
+        }
+
+    def init(self, key: jax.Array, agent: Agent) -> Learner:
+        blank = blank_ending(agent)
+        parts = agent.params | {"posterior": self.posterior.init(key, blank.context, blank.outcome)}
+        optimizer = self.config.training.optimizer
+        return {
+            name: Trainable.create(x, optimizer)
+            for name, x in parts.items()
+            if self.rates[name] or name == "posterior"
+        }
+
+    def step(
+        self, key: jax.Array, agent: Agent, learner: Learner, schedule: Schedule
+    ) -> tuple[Agent, Learner, jax.Array]:
+        grads, nats = self.gradient(
+            key, agent, {name: x.params for name, x in learner.items()}, schedule
+        )
+        learner = {
+            name: x.descend(grads[name], schedule.rate * self.rates[name])
+            for name, x in learner.items()
+        }
+        return _install(agent, {name: x.params for name, x in learner.items()}), learner, nats
+
+    def gradient(
+        self, key: jax.Array, agent: Agent, params: Any, schedule: Schedule
+    ) -> tuple[Any, jax.Array]:
+        """Estimates the gradient of −I^V, and I^V itself."""
+
+        def loss(params: Any, key: jax.Array) -> tuple[jax.Array, jax.Array]:
+            keys, actor = jax.random.split(key, 1 + self.settings.skills), _install(agent, params)
+            start = rollout.recall(actor, rollout.run_history(keys[0], self.task))
+            pairs = jax.vmap(self.run_pair, (0, None, None, None, None))
+            surrogate, nats = pairs(keys[1:], actor, params["posterior"], start, schedule)
+            return -surrogate.mean(), nats.mean()
+
+        return parallel.sharded_grad(loss, params, jax.random.split(key, self.settings.histories))
+
+    def run_pair(
+        self, key: jax.Array, agent: Agent, posterior: Any, start: rollout.Carry, schedule: Schedule
+    ) -> tuple[jax.Array, jax.Array]:
+        """Returns a scalar whose gradient estimates that of I^V, and the pair's own I^V."""
+        keys, task = rollout.Keys.split(key), self.task
+        skill, skillset = rollout.draw_skill(keys.skill, agent), agent.skillset(start.context)
+        noise = rollout.draw_noise(keys.noise, task, agent)
+        mirrored, chance, scale = self.draw_probe(keys.probe, schedule)
+
+        def run(noise: jax.Array) -> tuple[jax.Array, jax.Array]:
+            end, steps = rollout.run_skill(
+                keys.steps, task, agent, start, skillset, skill, scale * noise
+            )
+            ending = blurred(
+                keys.blur, rollout.ending(keys.outcome, task, agent, start, end, skill), schedule
+            )
+            nats = self.posterior.apply(posterior, ending.context, ending.outcome).information(
+                skill
+            )
+            # ∇ log N(drive + scale · noise; drive, scale²) = ∇ drive · noise / scale. An entry that
+            # is clipped to the same action in both runs had no effect, and would only add variance.
+            counts = mirrored & agent.spec.actions.responds(steps.drive, scale * noise)
+            return nats, jnp.sum(steps.drive * counts * noise / (scale * chance))
+
+        nats, log_prob = jax.vmap(run)(jnp.stack([noise, jnp.where(mirrored, -noise, noise)]))
+        advantage = jax.lax.stop_gradient(nats - nats.mean())
+        return jnp.mean(advantage * log_prob + nats), nats.mean()
+
+    def draw_probe(
+        self, key: jax.Array, schedule: Schedule
+    ) -> tuple[jax.Array, jax.Array, jax.Array]:
+        """Chooses the step to mirror, and the size of the noise.
+
+        A good skill corrects early noise, so mirroring every step would credit them all with the
+        last one's effect. The last step decides precision, and is chosen more often. An earlier
+        one decides whether a door is passed at all, so its noise may be wider.
+
+        Returns:
+            For each step, as columns: whether it is mirrored, the chance of that, and its noise's s.d.
+        """
+        settings, steps = self.settings, self.task.skill_steps
+        last = np.arange(steps)[:, None] == steps - 1
+        chance = jnp.asarray((1 - settings.last_step) / steps + settings.last_step * last)
+        which, width = jax.random.uniform(key, (2,))
+        mirrored = jnp.arange(steps)[:, None] == jnp.sum(which >= jnp.cumsum(chance)[:-1])
+        noise = schedule.action_noise
+        wide = geometric(width, noise, jnp.maximum(noise, settings.widest_probe))
+        return (
+            mirrored,
+            chance,
+            jnp.where(mirrored, jnp.where(last, noise, wide), settings.other_noise * noise),
+        )
+
+    def env_steps(self, agent: Agent) -> int:
+        return self.settings.histories * (
+            self.task.history_steps + 2 * self.settings.skills * self.task.skill_steps
+        )
+
+
+def _install(agent: Agent, params: dict[str, Any]) -> Agent:
+    return agent.with_params(**{name: x for name, x in params.items() if name != "posterior"})

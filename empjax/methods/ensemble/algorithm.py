@@ -1,0 +1,202 @@
+"""Algorithm 1. docs/algorithm.md sets it beside the papers.
+
+θ_z and η each have an actor and an ensemble with one member for each parameter. Member i runs
+skills with only parameter i moved, by +δ and by −δ. Its posterior q_i learns to name the skill,
+its critic Q_i learns the resulting I^V as a function of δ, and the actor ascends Σ_i Q_i.
+"""
+
+import functools
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+from ml_collections import ConfigDict
+
+from ... import parallel, rollout
+from ...agent import Agent
+from ...optimizer import Trainable
+from ...worlds.task import Task
+from ..common import Schedule, blank_ending, blurred, geometric, training_posterior
+from .critics import CRITICS
+from .halves import EncoderHalf, Half, SkillHalf, Trial, draw_trial, run_trial
+from .posteriors import POSTERIORS
+
+
+class Member(NamedTuple):
+    posterior: Trainable
+    critic: Any
+
+
+class ActorCritic(NamedTuple):
+    actor: Trainable
+    members: Member  # Stacked, one for each parameter.
+
+
+class Learner(NamedTuple):
+    trunk: Trainable
+    halves: dict[str, ActorCritic]
+
+
+class Ensemble:
+    """The default method."""
+
+    def __init__(self, config: ConfigDict, task: Task):
+        self.config, self.settings, self.task = config, config.ensemble, task
+        self.posteriors = POSTERIORS[self.settings.posteriors](training_posterior(config))
+        self.critics = CRITICS[self.settings.critics](self.settings)
+        self.halves: dict[str, Half] = {"skills": SkillHalf(config)}
+        if config.training.encoder_rate and config.agent.encoder != "identity":
+            self.halves["encoder"] = EncoderHalf(config)
+        # M batches for the posteriors, then M for the critics. At M = 1 they share one.
+        self.batches = 1 if self.settings.steps == 1 else 2 * self.settings.steps
+
+    def step(
+        self, key: jax.Array, agent: Agent, learner: Learner, schedule: Schedule
+    ) -> tuple[Agent, Learner, jax.Array]:
+        """One iteration: the skill actor-critic, then the encoder's."""
+        keys, trunk, halves = jax.random.split(key, 3), learner.trunk, dict(learner.halves)
+        if self.posteriors.uses_trunk:
+            trunk = self.fit_trunk(keys[0], agent, trunk, schedule)
+        nats = []
+        for (name, half), key in zip(self.halves.items(), keys[1:], strict=False):
+            halves[name], score = self.update_actor_critic(
+                key, half, agent, halves[name], trunk.params, schedule
+            )
+            agent = half.install(agent, halves[name].actor.params)
+            nats.append(score)
+        return agent, Learner(trunk, halves), nats[0]
+
+    def update_actor_critic(
+        self,
+        key: jax.Array,
+        half: Half,
+        agent: Agent,
+        state: ActorCritic,
+        trunk: Any,
+        schedule: Schedule,
+    ) -> tuple[ActorCritic, jax.Array]:
+        """One half of Algorithm 1: fit the posteriors, fit the critics, step the actor."""
+        settings, steps = self.settings, self.settings.steps
+        unit = geometric(schedule.progress, *half.delta)
+
+        def draw(key: jax.Array) -> tuple[Trial, Any]:
+            trial = draw_trial(key, self.task, agent, schedule, unit, settings.delta_spread)
+            return trial, half.situation(agent, trial.start.context)
+
+        trials, situations = jax.vmap(jax.vmap(draw))(
+            jax.random.split(key, (self.batches, settings.pairs))
+        )
+        deltas = jnp.stack([trials.delta, -trials.delta], -1)
+
+        def information(index: jax.Array, own: Any, trials: Trial, deltas: jax.Array) -> jax.Array:
+            """Returns log q_i − log p for a batch of trials, each run at ±δ: (pairs, 2)."""
+
+            def one(trial: Trial, delta: jax.Array) -> jax.Array:
+                ending = run_trial(half, self.task, agent, schedule, index, trial, delta)
+                return self.posteriors.information(trunk, own, ending, delta, unit)
+
+            return jax.vmap(jax.vmap(one, (None, 0)))(trials, deltas)
+
+        def fit_member(item: tuple[jax.Array, Member]) -> tuple[Member, jax.Array]:
+            index, (posterior, critic) = item
+
+            def fit_posterior(posterior: Trainable, batch: Any) -> tuple[Trainable, jax.Array]:
+                def loss(own: Any) -> tuple[jax.Array, jax.Array]:
+                    nats = information(index, own, *batch)
+                    return -nats.mean(), nats
+
+                grads, nats = jax.grad(loss, has_aux=True)(posterior.params)
+                return posterior.descend(grads, schedule.rate * settings.member_rate), nats
+
+            def fit_critic(critic: Any, batch: Any) -> tuple[Any, None]:
+                return self.critics.fit(critic, *batch, unit), None
+
+            posterior, nats = jax.lax.scan(
+                fit_posterior, posterior, _take((trials, deltas), slice(steps))
+            )
+            last = functools.partial(_take, where=slice(-steps, None))
+            if steps > 1:
+                nats = jax.lax.map(
+                    lambda batch: information(index, posterior.params, *batch),
+                    last((trials, deltas)),
+                )
+            critic, _ = jax.lax.scan(fit_critic, critic, (last(situations), last(deltas), nats))
+            return Member(posterior, critic), nats.mean()
+
+        indices = jnp.arange(half.size(agent))
+        members, nats = parallel.sharded_map(fit_member, (indices, state.members), settings.chunk)
+        batch = _take((trials.start.context, situations), -1)
+        grads = jax.grad(self.actor_loss)(
+            state.actor.params, half, agent, members.critic, batch, unit
+        )
+        return ActorCritic(
+            state.actor.descend(grads, schedule.rate * half.rate), members
+        ), nats.mean()
+
+    def actor_loss(
+        self, actor: Any, half: Half, agent: Agent, critics: Any, batch: Any, unit: jax.Array
+    ) -> jax.Array:
+        """Returns −E_c0 Σ_i Q_i(c0, δ_i), where δ is the actor's move from its present proposal."""
+        agent = half.install(agent, actor)
+
+        def total(context: Any, situation: Any) -> jax.Array:
+            proposal = half.proposal(agent, context)
+            move = proposal - jax.lax.stop_gradient(proposal)
+            return jax.vmap(self.critics.value, (0, None, 0, None))(
+                critics, situation, move, unit
+            ).sum()
+
+        return -jax.vmap(total)(*batch).mean()
+
+    def fit_trunk(
+        self, key: jax.Array, agent: Agent, trunk: Trainable, schedule: Schedule
+    ) -> Trainable:
+        """Fits the posterior that the members share, on unperturbed rollouts."""
+
+        def loss(params: Any, key: jax.Array) -> tuple[jax.Array, tuple[()]]:
+            ending = rollout.run_episode(
+                key, self.task, agent, schedule.action_noise, sample_contexts=True
+            )
+            context, outcome, skill = blurred(rollout.Keys.split(key).blur, ending, schedule)
+            return -self.posteriors.module.apply(params, context, outcome).information(skill), ()
+
+        def fit(trunk: Trainable, keys: jax.Array) -> tuple[Trainable, None]:
+            grads, _ = parallel.sharded_grad(loss, trunk.params, keys)
+            return trunk.descend(grads, schedule.rate * self.config.posterior.rate), None
+
+        shape = (self.settings.trunk_steps, self.settings.trunk_batch)
+        return jax.lax.scan(fit, trunk, jax.random.split(key, shape))[0]
+
+    def init(self, key: jax.Array, agent: Agent) -> Learner:
+        blank, optimizer = blank_ending(agent), self.config.training.optimizer
+        context = agent.begin(jnp.zeros(agent.spec.observation_shape))
+
+        def actor_critic(key: jax.Array, half: Half) -> ActorCritic:
+            def member(keys: jax.Array) -> Member:
+                posterior = Trainable.create(self.posteriors.init(keys[0], blank), "adam")
+                return Member(posterior, self.critics.init(keys[1], half.situation(agent, context)))
+
+            keys = jax.random.split(key, (half.size(agent) + 1, 2))
+            return ActorCritic(
+                Trainable.create(half.actor(keys[0, 0], agent), optimizer),
+                jax.vmap(member)(keys[1:]),
+            )
+
+        keys, trunk = jax.random.split(key, 3), {}
+        if self.posteriors.uses_trunk:
+            trunk = self.posteriors.module.init(keys[0], blank.context, blank.outcome)
+        halves = {
+            name: actor_critic(key, half)
+            for (name, half), key in zip(self.halves.items(), keys[1:], strict=False)
+        }
+        return Learner(Trainable.create(trunk, optimizer), halves)
+
+    def env_steps(self, agent: Agent) -> int:
+        settings, history, skill = self.settings, self.task.history_steps, self.task.skill_steps
+        trunk = self.posteriors.uses_trunk * settings.trunk_steps * settings.trunk_batch
+        trial = sum(history + 2 * half.size(agent) * skill for half in self.halves.values())
+        return trunk * (history + skill) + self.batches * settings.pairs * trial
+
+
+def _take(tree: Any, where: int | slice) -> Any:
+    return jax.tree.map(lambda x: x[where], tree)

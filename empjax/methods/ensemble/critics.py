@@ -1,0 +1,94 @@
+"""The members' critics Q_i(c0, δ), which estimate I^V with parameter i moved by δ.
+
+Each kind has `init`, `fit` and `value`. `fit` takes a batch of mirrored pairs: `situations` of
+length B, and `deltas` and their `nats` of shape (B, 2). `unit` is the present size of δ.
+"""
+
+from typing import Any
+
+import flax.linen as nn
+import jax
+import jax.numpy as jnp
+from ml_collections import ConfigDict
+
+from ...layers import Affine
+from ...optimizer import Trainable
+from .halves import Situation
+
+RIDGE = 0.1
+
+
+class LinearCritic:
+    """Q = V(c0) + δ · g(c0), with g linear in the hypernetwork's hidden layer.
+
+    V cancels within a mirrored pair and gives the actor no gradient, so only g is kept.
+    """
+
+    def __init__(self, settings: ConfigDict):
+        self.rate = settings.critic_rate
+
+    def init(self, key: jax.Array, blank: Situation) -> Any:
+        return jnp.zeros(len(blank.hidden) + 1)
+
+    def fit(
+        self,
+        critic: Any,
+        situations: Situation,
+        deltas: jax.Array,
+        nats: jax.Array,
+        unit: jax.Array,
+    ) -> Any:
+        """Moves g part of the way to the batch's least-squares fit."""
+        x = jnp.pad(situations.hidden, ((0, 0), (0, 1)), constant_values=1)
+        slopes = (nats[:, 0] - nats[:, 1]) / (deltas[:, 0] - deltas[:, 1])
+        projection = jnp.linalg.solve(x.T @ x + RIDGE * jnp.eye(x.shape[1]), x.T)
+        return critic + self.rate * projection @ (slopes - x @ critic)
+
+    def value(
+        self, critic: Any, situation: Situation, delta: jax.Array, unit: jax.Array
+    ) -> jax.Array:
+        return delta * (jnp.append(situation.hidden, 1) @ critic)
+
+
+class _Mlp(nn.Module):
+    hidden: tuple[int, ...]
+
+    @nn.compact
+    def __call__(self, context: jax.Array, delta: jax.Array) -> jax.Array:
+        x = jnp.append(context, delta)
+        for width in self.hidden:
+            x = jnp.tanh(Affine(width)(x))
+        return Affine(1, gain=0)(x)[0]
+
+
+class MlpCritic:
+    """As published: an MLP of c0 and δ, fitted by Adam to the squared error."""
+
+    def __init__(self, settings: ConfigDict):
+        self.rate, self.module = settings.critic_rate, _Mlp(settings.critic_hidden)
+
+    def init(self, key: jax.Array, blank: Situation) -> Any:
+        return Trainable.create(self.module.init(key, blank.context, jnp.zeros(())), "adam")
+
+    def fit(
+        self,
+        critic: Any,
+        situations: Situation,
+        deltas: jax.Array,
+        nats: jax.Array,
+        unit: jax.Array,
+    ) -> Any:
+        def loss(params: Any) -> jax.Array:
+            pair = jax.vmap(self.module.apply, (None, None, 0))
+            values = jax.vmap(pair, (None, 0, 0))(params, situations.context, deltas / unit)
+            return jnp.square(values - nats).mean()
+
+        return critic.descend(jax.grad(loss)(critic.params), self.rate)
+
+    def value(
+        self, critic: Any, situation: Situation, delta: jax.Array, unit: jax.Array
+    ) -> jax.Array:
+        return self.module.apply(critic.params, situation.context, delta / unit)
+
+
+CRITICS: dict[str, type[LinearCritic | MlpCritic]] = {"linear": LinearCritic, "mlp": MlpCritic}

@@ -1,0 +1,159 @@
+"""An episode: the history, then one skill. Everything here is for one sample."""
+
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+
+from .agent import Agent, Context
+from .worlds.task import Episode, Task
+
+
+class History(NamedTuple):
+    """What happened before the skill. Any encoder can read it, with `recall`."""
+
+    state: Episode
+    first: jax.Array  # The reset observation.
+    actions: jax.Array
+    observations: jax.Array
+
+
+class Carry(NamedTuple):
+    """The world and the agent between two steps."""
+
+    state: Episode
+    observation: jax.Array
+    context: Context
+
+
+class Step(NamedTuple):
+    """One step of a skill: the drive before noise, the action, and what followed."""
+
+    drive: jax.Array
+    action: jax.Array
+    after: Carry
+
+
+class Ending(NamedTuple):
+    """A sample for a posterior: c0's features, the normalised outcome, and z."""
+
+    context: jax.Array
+    outcome: jax.Array
+    skill: jax.Array
+
+
+class Keys(NamedTuple):
+    """An episode's randomness. Rollouts that share it differ only by what the agent does."""
+
+    history: jax.Array
+    recall: jax.Array
+    skill: jax.Array
+    steps: jax.Array
+    noise: jax.Array
+    outcome: jax.Array
+    blur: jax.Array
+    probe: jax.Array
+
+    @classmethod
+    def split(cls, key: jax.Array) -> "Keys":
+        return cls(*jax.random.split(key, len(cls._fields)))
+
+
+def draw_skill(key: jax.Array, agent: Agent) -> jax.Array:
+    """Returns z ~ U(−1, 1)^d."""
+    return jax.random.uniform(key, (agent.skill_dim,), minval=-1)
+
+
+def draw_noise(key: jax.Array, task: Task, agent: Agent) -> jax.Array:
+    """Returns standard normal noise for each drive of a skill."""
+    return jax.random.normal(key, (task.skill_steps, agent.spec.actions.size))
+
+
+def run_history(key: jax.Array, task: Task) -> History:
+    """Resets the world and takes the history steps."""
+
+    def step(carry: Any, keys: jax.Array) -> Any:
+        action = task.history_action(keys[0], carry[1])
+        state, observation, _ = task.step(keys[1], carry[0], action)
+        return (state, observation), (action, observation)
+
+    keys = jax.random.split(key, (task.history_steps + 1, 2))
+    start = task.reset(keys[0, 0])
+    (state, _), (actions, observations) = jax.lax.scan(step, start, keys[1:])
+    return History(state, start[1], actions, observations)
+
+
+def recall(agent: Agent, history: History, key: jax.Array | None = None) -> Carry:
+    """Encodes a history into c0. With a key, each context is sampled."""
+
+    def step(context: Context, inputs: Any) -> Any:
+        return agent.encode(context, *inputs), None
+
+    steps = len(history.actions)
+    noise = agent.context_noise(key, steps + 1)
+    first, rest = (None, None) if noise is None else (noise[0], noise[1:])
+    inputs = (history.actions, history.observations, rest)
+    context, _ = jax.lax.scan(step, agent.encode(None, None, history.first, first), inputs)
+    return Carry(history.state, history.observations[-1] if steps else history.first, context)
+
+
+def run_skill(
+    key: jax.Array,
+    task: Task,
+    agent: Agent,
+    carry: Carry,
+    skillset: Any,
+    skill: jax.Array,
+    action_noise: jax.Array | None = None,
+    sample_contexts: bool = False,
+) -> tuple[Carry, Step]:
+    """Runs one skill. No gradient passes through the world.
+
+    Args:
+        key: The world's noise, and the contexts'.
+        task: The world.
+        agent: The agent.
+        carry: Where the skill starts.
+        skillset: θ_z, from `agent.skillset`.
+        skill: z.
+        action_noise: (steps, size), added to the drives.
+        sample_contexts: Samples each context, instead of taking its mean.
+
+    Returns:
+        Where the skill ends, and its steps, stacked.
+    """
+
+    def step(carry: Carry, inputs: Any) -> tuple[Carry, Step]:
+        key, noise, context_noise = inputs
+        drive = agent.drive(skillset, carry.context, skill)
+        noisy = jax.lax.stop_gradient(drive if noise is None else drive + noise)
+        action = agent.spec.actions.from_drive(noisy)
+        state, observation, _ = task.step(key, carry.state, action)
+        context = agent.encode(carry.context, action, observation, context_noise)
+        after = Carry(state, observation, context)
+        return after, Step(drive, action, after)
+
+    keys = jax.random.split(key, task.skill_steps + 1)
+    # Drawn outside the scan, or XLA would draw it again for each rollout that shares it.
+    context_noise = agent.context_noise(keys[0] if sample_contexts else None, task.skill_steps)
+    return jax.lax.scan(step, carry, (keys[1:], action_noise, context_noise))
+
+
+def ending(
+    key: jax.Array, task: Task, agent: Agent, start: Carry, end: Carry, skill: jax.Array
+) -> Ending:
+    """Returns what a posterior may know of a skill that ran from `start` to `end`."""
+    outcome = agent.normalise(task.outcome(key, end.observation))
+    return Ending(agent.features(start.context), outcome, skill)
+
+
+def run_episode(
+    key: jax.Array, task: Task, agent: Agent, noise_scale: Any = None, sample_contexts: bool = False
+) -> Ending:
+    """Runs a history and a random skill. The defaults are those of an evaluation episode."""
+    keys = Keys.split(key)
+    start = recall(agent, run_history(keys.history, task), keys.recall if sample_contexts else None)
+    skill, skillset = draw_skill(keys.skill, agent), agent.skillset(start.context)
+    noise = None if noise_scale is None else noise_scale * draw_noise(keys.noise, task, agent)
+    end, _ = run_skill(keys.steps, task, agent, start, skillset, skill, noise, sample_contexts)
+    return ending(keys.outcome, task, agent, start, end, skill)

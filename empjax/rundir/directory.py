@@ -1,0 +1,149 @@
+"""The run directory: whose it is, who may write to it, and its JSON files."""
+
+import contextlib
+import datetime
+import hashlib
+import itertools
+import json
+import logging
+import os
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import filelock
+import jax
+from ml_collections import ConfigDict
+
+from .. import __version__
+from ..config import differences, from_saved
+from ..errors import EmpjaxError
+
+FORMAT = 1
+LOCK = ".lock"
+_NOT_CONTENT = {LOCK, "agent.json.tmp", ".DS_Store", "Thumbs.db", ".ipynb_checkpoints"}
+log = logging.getLogger("empjax")
+
+
+def default_path(config: ConfigDict) -> Path:
+    """Returns a path under runs/ that only this config gets."""
+    digest = hashlib.sha256(json.dumps(config.to_dict(), sort_keys=True).encode()).hexdigest()[:8]
+    return Path(
+        "runs", "-".join([config.world.name, *config.variants, f"seed{config.seed}", digest])
+    )
+
+
+class RunDirectory:
+    """The files of one run. docs/runs.md describes them."""
+
+    def __init__(self, path: str | os.PathLike[str]):
+        self.path = Path(path).expanduser().resolve()
+        self.checkpoints = self.path / "checkpoints"
+        self.figures = self.path / "figures"
+
+    def has(self, name: str) -> bool:
+        return (self.path / name).exists()
+
+    def read(self, name: str) -> dict[str, Any]:
+        try:
+            content = json.loads((self.path / name).read_bytes())
+        except (OSError, ValueError) as error:
+            raise EmpjaxError(
+                f"Cannot read {self.path / name} ({error}). Put back a copy."
+            ) from None
+        return content if isinstance(content, dict) else {}
+
+    def write(self, name: str, content: dict[str, Any]) -> None:
+        self._replace(name, json.dumps(content, indent=2) + "\n")
+
+    def write_metrics(self, lines: list[dict[str, Any]]) -> None:
+        self._replace("metrics.jsonl", "".join(json.dumps(line) + "\n" for line in lines))
+
+    def append_metrics(self, line: dict[str, Any]) -> None:
+        with (self.path / "metrics.jsonl").open("a") as file:
+            file.write(json.dumps(line) + "\n")
+
+    def description(self) -> dict[str, Any]:
+        """Returns agent.json, once it is clear that this release can read the directory."""
+        if not self.path.is_dir():
+            what = "is not a directory" if self.path.exists() else "does not exist"
+            raise EmpjaxError(f"{self.path} {what}. Give the directory that training printed.")
+        content = self.read("agent.json") if self.has("agent.json") else {}
+        if "empjax" not in content or not isinstance(content.get("format"), int):
+            inner = min(self.path.glob("*/agent.json"), default=None)
+            remedy = f"a run inside it, such as {inner.parent}" if inner else "another directory"
+            raise EmpjaxError(f"{self.path} is not an empjax run directory. Give {remedy}.")
+        if content["format"] > FORMAT:
+            raise EmpjaxError(
+                f"{self.path} has format {content['format']}, from empjax {content['empjax']}. "
+                f"This release reads formats up to {FORMAT}: upgrade empjax."
+            )
+        return content
+
+    def config(self) -> ConfigDict:
+        self.description()
+        return from_saved(self.read("config.json"))
+
+    @contextlib.contextmanager
+    def claim(self, config: ConfigDict, agent: dict[str, Any], fresh: bool) -> Iterator[None]:
+        """Locks the directory for a run of `config`, and creates it if need be.
+
+        Args:
+            config: The run's config. A directory that holds another is refused.
+            agent: The agent's spec, for agent.json.
+            fresh: Moves the run that is there to a directory beside this one.
+        """
+        if self.path.exists() and (self.path.is_file() or self._contents()):
+            self.description()
+        if fresh and self.has("agent.json"):
+            self._set_aside()
+        self.path.mkdir(parents=True, exist_ok=True)
+        with self._locked():
+            if self.has("config.json") or self.has("checkpoints"):
+                self._check_same(config)
+            else:
+                versions = {"format": FORMAT, "empjax": __version__, "jax": jax.__version__}
+                self.write("agent.json", versions | {"agent": agent})
+                self.write("config.json", config.to_dict())
+            yield
+
+    def _contents(self) -> list[Path]:
+        return [path for path in self.path.iterdir() if path.name not in _NOT_CONTENT]
+
+    @contextlib.contextmanager
+    def _locked(self) -> Iterator[None]:
+        try:
+            held = filelock.FileLock(self.path / LOCK).acquire(blocking=False)
+        except filelock.Timeout:
+            raise EmpjaxError(
+                f"{self.path} is in use by a live run. Wait for it, stop it, or give another workdir."
+            ) from None
+        with held:
+            yield
+
+    def _set_aside(self) -> None:
+        stamp = f"{datetime.datetime.now():%Y%m%d-%H%M%S}"
+        names = (
+            self.path.with_name(f"{self.path.name}.old-{stamp}-{n}") for n in itertools.count(1)
+        )
+        aside = next(name for name in names if not name.exists())
+        with self._locked():
+            self.path.rename(aside)
+        log.info("The old run is kept in %s", aside)
+
+    def _check_same(self, config: ConfigDict) -> None:
+        changes = differences(self.config(), config)
+        if changes:
+            rows = "".join(f"\n  {key}: {old!r} there, {new!r} now" for key, old, new in changes)
+            raise EmpjaxError(
+                f"{self.path} holds a run with another config:{rows}\n"
+                "Give another workdir, or pass --fresh to set that run aside."
+            )
+
+    def _replace(self, name: str, text: str) -> None:
+        partial = self.path / f"{name}.tmp"
+        with partial.open("w") as file:
+            file.write(text)
+            file.flush()
+            os.fsync(file.fileno())
+        partial.replace(self.path / name)

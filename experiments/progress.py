@@ -1,0 +1,43 @@
+"""Training's progress: a bar on a terminal, and plain lines anywhere else."""
+
+import contextlib
+import logging
+import sys
+from collections.abc import Callable, Iterator
+from typing import Any
+
+from tqdm import tqdm
+from tqdm.contrib.logging import logging_redirect_tqdm
+
+
+@contextlib.contextmanager
+def progress(iterations: int) -> Iterator[Callable[[dict[str, Any]], None]]:
+    """Gives a callback for `empjax.train`."""
+    terminal = sys.stdout.isatty()
+    layout = "{percentage:3.0f}%|{bar}| {n}/{total}  {desc}"
+    bar = tqdm(
+        total=iterations,
+        desc="compiling",
+        bar_format=layout,
+        file=sys.stdout,
+        disable=not terminal,
+        leave=False,
+        dynamic_ncols=True,
+    )
+    score = "no score yet"
+
+    def show(line: dict[str, Any]) -> None:
+        nonlocal score
+        done = line["iteration"]
+        if "eval_nats" in line:
+            score = f"{line['eval_nats']:.2f} nats"
+        left = (line["seconds"] - line["compile_seconds"]) * (iterations - done) / max(done, 1)
+        status = f"{score}, {tqdm.format_interval(left)} left" if done else score
+        if terminal:
+            bar.n = done
+            bar.set_description_str(status)
+        elif "eval_nats" in line:
+            print(f"iteration {done}/{iterations}: {status}")
+
+    with bar, logging_redirect_tqdm([logging.getLogger("empjax")]):
+        yield show

@@ -1,0 +1,22 @@
+import os
+import tempfile
+
+import pytest
+
+# One compilation cache serves the tests and the commands that they start.
+os.environ.setdefault(
+    "JAX_COMPILATION_CACHE_DIR", os.path.join(tempfile.gettempdir(), "empjax-tests")
+)
+os.environ.setdefault("JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS", "0")
+os.environ["JAX_NUM_CPU_DEVICES"] = "2"
+os.environ["JAX_NUMPY_RANK_PROMOTION"] = "raise"
+
+
+@pytest.fixture(scope="session")
+def smoke_run(tmp_path_factory):
+    """A finished run with a directory. Tests copy the directory before they change it."""
+    import empjax
+
+    return empjax.train(
+        empjax.load_config("password", "direct,smoke"), tmp_path_factory.mktemp("run")
+    )

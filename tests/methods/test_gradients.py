@@ -1,0 +1,186 @@
+"""Both methods only sample the world. On `Line`, `jax.grad` can pass through it and check them."""
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+from jax.flatten_util import ravel_pytree
+
+from empjax import parallel
+from empjax.methods import METHODS
+from empjax.methods.common import Schedule
+from empjax.methods.ensemble.halves import perturb
+
+from ..helpers import Line, configure, untrained
+
+
+class Differentiable(Line):
+    _transition_gradients_enabled = True
+
+
+TASK = Line().task(Line().default_params)
+KEY = jax.random.key(0)
+STEADY = {
+    "agent__skill_dim": 1,
+    "agent__context_size": 2,
+    "agent__gate_bias": (0, 1),
+    "training__anneal": False,
+    "training__blur": (0, 0),
+    "posterior__hidden": (16,),
+    "posterior__rate": 3e-3,
+}
+
+
+def flat(tree):
+    return np.asarray(ravel_pytree(tree)[0])
+
+
+def cosine(a, b):
+    return a @ b / np.linalg.norm(a) / np.linalg.norm(b)
+
+
+def jostled(config):
+    """Returns an agent with no weight at zero, so that every part has a gradient."""
+    agent = untrained(TASK, config)
+    weights, unravel = ravel_pytree(agent.params)
+    return agent.replace(params=unravel(weights + 0.1 * jax.random.normal(KEY, weights.shape)))
+
+
+def true_gradient(agent, module, posterior, noise):
+    """Back-propagates I^V through the world, using none of the library's rollout."""
+    env, params = Differentiable(), TASK.params
+
+    def nats(weights, key):
+        actor, keys = agent.replace(params=weights), jax.random.split(key, 7)
+        observation, state = env.reset_env(keys[0], params)
+        context = actor.begin(observation)
+        observation, state, *_ = env.step_env(keys[1], state, jnp.zeros(1), params)
+        first = context = actor.observe(context, jnp.zeros(1), observation)
+        skill = jax.random.uniform(keys[2], (1,), minval=-1)
+        for step in range(2):
+            drive = actor.drive(actor.skillset(first), context, skill)
+            action = jnp.clip(drive + noise * jax.random.normal(keys[3 + step], (1,)), -1, 1)
+            observation, state, *_ = env.step_env(keys[5 + step], state, action, params)
+            context = actor.observe(context, action, observation)
+        return module.apply(posterior, actor.features(first), observation).information(skill)
+
+    keys = jax.random.split(jax.random.key(1), 100_000)
+    return jax.jit(jax.grad(lambda w: jax.vmap(nats, (None, 0))(w, keys).mean()))(agent.params)
+
+
+def repeat(step, state, count):
+    keys = jax.random.split(KEY, count)
+    return parallel.jit(lambda state, keys: jax.lax.scan(lambda s, k: step(k, s), state, keys))(
+        state, keys
+    )
+
+
+@pytest.mark.parametrize("kind", ["default", "published"])
+def test_ensemble_gradients_point_the_way_jax_grad_does(kind):
+    published = {
+        "ensemble__posteriors": "whole",
+        "ensemble__critics": "mlp",
+        "ensemble__critic_hidden": (8,),
+        "ensemble__steps": 2,
+        "ensemble__member_rate": 3e-3,
+        "ensemble__critic_rate": 3e-3,
+        "ensemble__pairs": 64,
+    }
+    config = configure(
+        "password",
+        **STEADY,
+        **(
+            published
+            if kind == "published"
+            else {"ensemble__pairs": 128, "ensemble__critic_rate": 0.02}
+        ),
+        training__action_noise=(0, 0),
+        ensemble__policy_delta=(0.1, 0.1),
+        ensemble__encoder_delta=(0.3, 0.3),
+    )
+    agent, method, schedule = (
+        jostled(config),
+        METHODS["ensemble"](config, TASK),
+        Schedule.at(config, 0),
+    )
+    # The reference's posterior: a trunk fitted to the same agent.
+    reference = METHODS["ensemble"](
+        configure("password", **STEADY, training__action_noise=(0, 0)), TASK
+    )
+    trunk = jax.jit(reference.init)(KEY, agent).trunk
+    trunk, _ = repeat(
+        lambda key, trunk: (reference.fit_trunk(key, agent, trunk, schedule), None), trunk, 300
+    )
+    truth = true_gradient(agent, reference.posteriors.module, trunk.params, 0)
+    learner = jax.jit(method.init)(KEY, agent)
+
+    for name, part in (("skills", "policy"), ("encoder", "encoder")):
+        half, start = method.halves[name], learner.halves[name]
+
+        def step(key, state, half=half, start=start):
+            """Fits the members, and measures the actor's gradient without taking its step."""
+            state, _ = method.update_actor_critic(key, half, agent, state, trunk.params, schedule)
+            gain = jnp.array([0, 1.0]) * jnp.linspace(0.3, 1.5, 16)[:, None]
+            contexts = jax.vmap(lambda o: agent.observe(agent.begin(0 * o), jnp.zeros(1), o))(gain)
+            batch = contexts, jax.vmap(lambda c: half.situation(agent, c))(contexts)
+            loss = jax.grad(method.actor_loss)
+            grads = loss(
+                start.actor.params, half, agent, state.members.critic, batch, half.delta[0]
+            )
+            return state._replace(actor=start.actor), grads[
+                "policy" if half.__class__.__name__ == "SkillHalf" else "base"
+            ]
+
+        with jax.numpy_rank_promotion("allow"):
+            _, grads = repeat(step, start, 600 if kind == "published" else 200)
+        ascent = -flat(jax.tree.map(lambda g: g[len(g) // 2 :].mean(0), grads))
+        assert cosine(ascent, flat(truth[part])) > (0.8 if kind == "published" else 0.95), name
+
+
+@pytest.mark.parametrize("hypernetwork", [False, True])
+def test_direct_gradient_agrees_with_jax_grad(hypernetwork):
+    config = configure(
+        "password",
+        "direct",
+        **STEADY,
+        agent__policy_hidden=(4,),
+        agent__hypernetwork=hypernetwork,
+        training__action_noise=(0.3, 0.3),
+        direct__histories=512,
+        direct__other_noise=1,
+    )
+    agent, method, schedule = (
+        jostled(config),
+        METHODS["direct"](config, TASK),
+        Schedule.at(config, 0),
+    )
+
+    def step(key, posterior):
+        grads, _ = method.gradient(
+            key, agent, agent.params | {"posterior": posterior.params}, schedule
+        )
+        return posterior.descend(grads["posterior"], 3e-3), None
+
+    posterior, _ = repeat(step, jax.jit(method.init)(KEY, agent)["posterior"], 100)
+    params = agent.params | {"posterior": posterior.params}
+    _, grads = repeat(
+        lambda key, _: (None, method.gradient(key, agent, params, schedule)[0]), None, 400
+    )
+    truth = true_gradient(agent, method.posterior, posterior.params, 0.3)
+    for part in truth:
+        estimate = -flat(jax.tree.map(lambda g: g.mean(0), grads[part]))
+        assert np.linalg.norm(estimate - flat(truth[part])) < 0.15 * np.linalg.norm(
+            flat(truth[part])
+        ), part
+
+
+def test_member_i_changes_parameter_i_only():
+    params = untrained(TASK, configure("password", "paper_nets")).params
+    for part in ("policy", "encoder"):
+        indices = jnp.arange(len(flat(params[part])))
+        moved = jax.vmap(lambda i, part=part: ravel_pytree(perturb(params[part], i, 0.25))[0])(
+            indices
+        )
+        change = np.asarray(moved) - flat(params[part])
+        np.testing.assert_allclose(np.diag(change), 0.25, atol=1e-6)
+        assert np.count_nonzero(change) == len(indices)

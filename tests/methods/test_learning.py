@@ -1,0 +1,82 @@
+import chex
+import jax
+import numpy as np
+import pytest
+
+import empjax
+from empjax import evaluator, loop, parallel
+from empjax.config import resolve
+from empjax.methods import METHODS
+from empjax.methods.common import Schedule
+
+from ..helpers import Line, configure, untrained
+
+SHORT = {"evaluation__rounds": 6, "evaluation__curve_rounds": 1, "evaluation__curve_points": 1}
+
+
+def test_a_short_run_learns_and_beats_markov():
+    ours, markov = (
+        empjax.train(configure("password", v, iterations=120, **SHORT)) for v in ("", "markov")
+    )
+    assert ours.metrics[0]["eval_nats"] < 1
+    assert 6.5 < ours.result["nats"] < ours.result["ceiling"]
+    assert markov.result["nats"] < 2.5
+
+
+def test_direct_trains_a_world_whose_step_blocks_gradients():
+    class Opaque(Line):
+        def advance(self, state, action, noise, params):
+            # JAX raises an error if it is asked to differentiate a callback.
+            action = jax.pure_callback(np.asarray, action, action, vmap_method="expand_dims")
+            return super().advance(state, action, noise / 10, params)
+
+    task = Opaque().task(Opaque().default_params)
+    config = configure("password", "direct", iterations=300, agent__skill_dim=1)
+    method, agent, key = METHODS["direct"](config, task), untrained(task, config), jax.random.key(0)
+
+    def train(key, agent):
+        def step(state, i):
+            return method.step(jax.random.fold_in(key, i), *state, Schedule.at(config, i))[:2], None
+
+        return jax.lax.scan(step, (agent, method.init(key, agent)), np.arange(300))[0][0]
+
+    before, after = (
+        evaluator.evaluate(key, task, a, 6).nats for a in (agent, parallel.jit(train)(key, agent))
+    )
+    # The first skills use half of the range, and do not correct the first step's noise.
+    assert after > before + 0.7
+
+
+def first_iteration(config):
+    trainer, key = loop.Trainer(resolve(config)), jax.random.key(0)
+    before = parallel.jit(trainer.init, once=True)(key)
+    after, nats = parallel.jit(trainer.advance)(key, before, 0)
+    chex.assert_tree_all_finite((after, nats))
+    return trainer, before, after
+
+
+def moved(before, after, part):
+    pairs = zip(*(jax.tree.leaves(state[0].params[part]) for state in (before, after)), strict=True)
+    return any((old != new).any() for old, new in pairs)
+
+
+def test_paper_runs_an_iteration_at_its_real_network_sizes():
+    config = configure("password", "paper")
+    assert (config.ensemble.steps, config.iterations, config.training.policy_rate) == (
+        300,
+        5000,
+        1.5e-5,
+    )
+    config.ensemble.steps = 3
+    _, before, after = first_iteration(config)
+    members = after[1].halves["skills"].members
+    weights = (2 + 4 + 1) * 16 + 17 * 16 + 17 * 3
+    assert {len(leaf) for leaf in jax.tree.leaves(members)} == {weights}
+    assert not after[1].trunk.params
+    assert moved(before, after, "policy") and moved(before, after, "encoder")
+
+
+@pytest.mark.parametrize("variants", ["fixed,loose,smoke", "direct,fixed,paper_nets,smoke"])
+def test_fixed_leaves_the_encoder_alone(variants):
+    _, before, after = first_iteration(configure("t_maze", variants))
+    assert moved(before, after, "policy") and not moved(before, after, "encoder")
