@@ -1,4 +1,4 @@
-"""Agent observation: a position to store precisely, so the memory starts with no feedback."""
+"""Agent observation: a position to store precisely, and a skill that `reached` switches on."""
 
 from ml_collections import ConfigDict
 
@@ -11,18 +11,28 @@ def get_config(variants: str = "") -> ConfigDict:
         {
             "world.name": "agent_observation",
             "world.params.curriculum": True,
-            "agent.feedback": 0,
-            "training.action_noise": (0.3, 0.015),
+            "agent.context_size": 4,
+            "agent.products": True,
+            "training.policy_rate": 0.01,
+            "training.action_noise": (0.2, 0.015),
             "training.blur": (0.05, 0.001),
             "posterior.hidden": (48, 48),
+            "evaluation.curve_rounds": 20,
         },
         ensemble={
-            "iterations": 1500,
-            "agent.context_size": 3,
-            "agent.products": True,
+            "iterations": 2000,
             "ensemble.trunk_steps": 4,
-            "training.policy_rate": 0.01,
             "training.encoder_rate": 0.01,
         },
-        direct={"iterations": 12000, "direct.other_noise": 0.3},
+        direct={
+            "iterations": 45000,
+            "agent.hypernetwork": True,
+            "agent.hypernetwork_hidden": (16,),
+            "agent.policy_hidden": (),
+            "training.action_noise": (0.3, 0.015),
+            "direct.histories": 48,
+            "direct.skills": 4,
+            "direct.other_noise": 0.3,
+            "direct.widest_probe": 0.3,
+        },
     )

@@ -13,7 +13,19 @@ def get_config(variants: str = "") -> ConfigDict:
             "world.params.bits": 4,
             "world.params.curriculum": True,
             "agent.gate_bias": (3, 3),
+            "agent.feedback": 1.1,
             "agent.rotate": True,
         },
-        ensemble={"iterations": 600, "agent.context_size": 6},
+        ensemble={
+            "iterations": 600,
+            "agent.context_size": 6,
+        },
+        direct={
+            "iterations": 6000,
+            "agent.context_size": 16,
+            "training.action_noise": (0.3, 0.015),
+            "training.blur": (0.1, 0.001),
+            "direct.widest_probe": 0.5,
+            "direct.other_noise": 0.3,
+        },
     )

@@ -1,4 +1,4 @@
-"""The T-maze: one cue to hold through a wait."""
+"""The T-maze: one cue to hold through a wait, so the memory starts as latches."""
 
 from ml_collections import ConfigDict
 
@@ -8,7 +8,21 @@ from empjax.config import build
 def get_config(variants: str = "") -> ConfigDict:
     return build(
         variants,
-        {"world.name": "t_maze", "world.params.wait": 15, "world.params.curriculum": True},
-        ensemble={"agent.context_size": 3},
-        direct={"direct.histories": 32, "direct.skills": 4, "training.policy_rate": 0.01},
+        {
+            "world.name": "t_maze",
+            "world.params.wait": 15,
+            "world.params.curriculum": True,
+            "agent.gate_bias": (0, 2),
+            "agent.feedback": 2,
+        },
+        ensemble={
+            "agent.context_size": 3,
+        },
+        direct={
+            "iterations": 8000,
+            "direct.histories": 32,
+            "direct.skills": 4,
+            "training.policy_rate": 0.01,
+            "training.encoder_rate": 0.001,
+        },
     )

@@ -12,7 +12,7 @@ import jax
 import numpy as np
 from ml_collections import ConfigDict
 
-from . import __version__, evaluator, figures, loop, parallel
+from . import __version__, evaluator, figures, loop, parallel, probe
 from .agent import Agent
 from .agent.spaces import Actions
 from .config import resolve
@@ -57,30 +57,24 @@ def train(
     if workdir is None:
         for snapshot in trainer.run():
             report(snapshot.metrics[-1])
-        return Run(
-            _detached(snapshot.agent), snapshot.metrics, _result(trainer, snapshot), config, None
-        )
+        return _finish(trainer, snapshot, None)
 
     folder = directory.RunDirectory(workdir)
     with folder.claim(config, trainer.spec.to_json(), fresh):
         resumed = snapshots.resume(folder, trainer)
         if resumed and resumed.iteration == config.iterations:
-            snapshot = resumed
-        else:
-            log.info("Resuming from iteration %d.", resumed.iteration) if resumed else None
-            with snapshots.saver(folder, resumed) as keep:
-                for snapshot in trainer.run(resumed):
-                    keep(snapshot)
-                    report(snapshot.metrics[-1])
-        agent = _detached(snapshot.agent)
-        if snapshot is resumed and folder.has("result.json"):
+            if not folder.has("result.json"):
+                return _finish(trainer, resumed, folder)
             result = folder.read("result.json")
             log.info("This run had already finished, at %s.", result.get("finished"))
-        else:
-            result = _result(trainer, snapshot)
-            figures.draw_all(folder.figures, trainer, agent, snapshot.metrics)
-            folder.write("result.json", result)
-        return Run(agent, snapshot.metrics, result, config, folder.path)
+            return Run(_detached(resumed.agent), resumed.metrics, result, config, folder.path)
+        if resumed:
+            log.info("Resuming from iteration %d.", resumed.iteration)
+        with snapshots.saver(folder, resumed) as keep:
+            for snapshot in trainer.run(resumed):
+                keep(snapshot)
+                report(snapshot.metrics[-1])
+        return _finish(trainer, snapshot, folder)
 
 
 def load(workdir: str | os.PathLike[str]) -> Agent:
@@ -139,6 +133,22 @@ def evaluate(
 def _detached(agent: Agent) -> Agent:
     """Takes the agent off the mesh, so that it goes with the user's own arrays on any device."""
     return jax.device_put(jax.device_get(agent))
+
+
+def _finish(
+    trainer: loop.Trainer, snapshot: loop.Snapshot, folder: directory.RunDirectory | None
+) -> Run:
+    """Probes the representation and, given a directory, draws the figures and writes the result."""
+    task, traces = trainer.evaluation_task, []
+    if trainer.spec.encoder != "identity":
+        traces = probe.trace(task, snapshot.agent, *(trainer.untrained()[:1] if folder else ()))
+    result = _result(trainer, snapshot)
+    result["probe"] = probe.scores(traces[0], task.history_steps) if traces else {}
+    if folder:
+        figures.draw_all(folder.figures, trainer, snapshot.agent, snapshot.metrics, traces)
+        folder.write("result.json", result)
+    path = folder.path if folder else None
+    return Run(_detached(snapshot.agent), snapshot.metrics, result, trainer.config, path)
 
 
 def _result(trainer: loop.Trainer, snapshot: loop.Snapshot) -> dict[str, Any]:

@@ -40,6 +40,7 @@ class Score:
         return math.exp(self.nats)
 
 
+@parallel.one_blas_thread()
 def evaluate(key: jax.Array, task: Task, agent: Agent, rounds: int) -> Score:
     """Scores `agent` on `task`, with a posterior fitted for `rounds` rounds."""
     collect, start, fit, measure = _programs(agent.spec)

@@ -4,9 +4,10 @@ Iteration i uses the key fold_in(key, i), so a run that stops and resumes repeat
 bit for bit.
 """
 
+import functools
 import math
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, NamedTuple
 
@@ -24,6 +25,8 @@ from .methods.common import Schedule
 from .worlds.task import Task
 
 CHUNKS, LONGEST_CHUNK = 40, 500
+_INIT, _TRAIN, _EVALUATE = range(3)
+_TIMES = ("seconds", "compile_seconds", "train_seconds")
 
 
 class Snapshot(NamedTuple):
@@ -39,7 +42,7 @@ class Snapshot(NamedTuple):
 
 
 def evaluation_key(config: ConfigDict, iteration: int) -> jax.Array:
-    return jax.random.fold_in(_key(config, 2), iteration)
+    return jax.random.fold_in(_key(config, _EVALUATE), iteration)
 
 
 def _key(config: ConfigDict, use: int) -> jax.Array:
@@ -70,12 +73,15 @@ class Trainer:
             **config.agent,
         )
         self.chunk = config.log_every or min(math.ceil(config.iterations / CHUNKS), LONGEST_CHUNK)
+        self._init = parallel.jit(self.init, once=True)
 
     def init(self, key: jax.Array) -> tuple[Agent, Any]:
         """Returns an untrained agent, and its learner."""
-        scale = jnp.asarray(self.task.env.observation_scale, jnp.float32)
-        keys = jax.random.split(key)
-        agent = Agent.create(keys[0], self.spec, {"centre": jnp.zeros_like(scale), "scale": scale})
+        env, keys = self.task.env, jax.random.split(key)
+        centre, scale = (
+            jnp.asarray(x, jnp.float32) for x in (env.observation_centre, env.observation_scale)
+        )
+        agent = Agent.create(keys[0], self.spec, {"centre": centre, "scale": scale})
         return agent, self.method.init(keys[1], agent)
 
     def advance(self, key: jax.Array, state: Any, first: jax.Array) -> tuple[Any, jax.Array]:
@@ -97,59 +103,62 @@ class Trainer:
 
         return jax.lax.scan(iterate, state, first + jnp.arange(self.chunk))
 
+    def untrained(self) -> tuple[Agent, Any]:
+        """Returns the agent and the learner that this run starts from."""
+        return self._init(parallel.replicate(_key(self.config, _INIT)))
+
     def state_shapes(self) -> tuple[Agent, Any]:
-        return jax.eval_shape(self.init, _key(self.config, 0))
+        return jax.eval_shape(self.init, _key(self.config, _INIT))
+
+    def compile(self, state: Any) -> Callable[[], Callable[[Any, int], Any]]:
+        """Starts to compile `advance` in the background. Returns a function that waits for it."""
+        key, pool = parallel.replicate(_key(self.config, _TRAIN)), ThreadPoolExecutor(1)
+        program = pool.submit(parallel.jit(self.advance).lower(key, state, 0).compile)
+        pool.shutdown(wait=False)
+        return lambda: functools.partial(program.result(), key)
 
     def run(self, resumed: Snapshot | None = None) -> Iterator[Snapshot]:
         """Trains, and yields a snapshot at iteration 0 and after every chunk."""
-        config, clock = self.config, time.perf_counter()
-        metrics = resumed.metrics if resumed else []
-        spent = {
-            name: metrics[-1][name] if metrics else 0.0
-            for name in ("seconds", "compile_seconds", "train_seconds")
-        }
-        clock -= spent["seconds"]
-        key = parallel.replicate(_key(config, 1))
-        if resumed:
-            state = parallel.replicate((resumed.agent.replace(posterior=None), resumed.learner))
-        else:
-            state = parallel.jit(self.init, once=True)(parallel.replicate(_key(config, 0)))
-        env_steps, posterior = self.method.env_steps(state[0]), resumed and resumed.agent.posterior
+        times = {name: resumed.metrics[-1][name] if resumed else 0.0 for name in _TIMES}
+        began = time.perf_counter()
+        origin = began - times["seconds"]
+        snapshot = resumed or Snapshot(*self.untrained(), [])
+        state = parallel.replicate((snapshot.agent.replace(posterior=None), snapshot.learner))
 
-        def snapshot(iteration: int, train_nats: float | None) -> Snapshot:
-            nonlocal metrics, posterior
-            line: dict[str, Any] = {
-                "iteration": iteration,
-                "env_steps": iteration * env_steps,
-                "train_nats": train_nats,
-            }
-            _check_finite(iteration, (state, train_nats))
-            if rounds := self.rounds_at(iteration):
-                score = evaluator.evaluate(
-                    evaluation_key(config, iteration), self.evaluation_task, state[0], rounds
-                )
-                _check_finite(iteration, score.nats)
-                line, posterior = (
-                    line | {"eval_nats": score.nats, "eval_stderr": score.stderr},
-                    score.posterior,
-                )
-            line["train_nats"] = line["eval_nats"] if train_nats is None else train_nats
-            metrics = [*metrics, line | spent | {"seconds": time.perf_counter() - clock}]
-            return Snapshot(state[0].replace(posterior=posterior), state[1], metrics)
+        def record(iteration: int, train_nats: float | None) -> Snapshot:
+            line, posterior = self.measure(iteration, state, train_nats)
+            line |= times | {"seconds": time.perf_counter() - origin}
+            agent = state[0].replace(posterior=posterior or snapshot.agent.posterior)
+            return Snapshot(agent, state[1], [*snapshot.metrics, line])
 
         # The loop compiles on one core while the evaluator compiles and scores on another.
-        with ThreadPoolExecutor(1) as pool:
-            compiling = pool.submit(parallel.jit(self.advance).lower(key, state, 0).compile)
-            if not resumed:
-                yield snapshot(0, None)
-            advance = compiling.result()
-        spent["compile_seconds"] += time.perf_counter() - clock - spent["seconds"]
+        compiled = self.compile(state)
+        if not resumed:
+            yield (snapshot := record(0, None))
+        advance = compiled()
+        times["compile_seconds"] += time.perf_counter() - began
 
-        for first in range(metrics[-1]["iteration"], config.iterations, self.chunk):
-            started, last = time.perf_counter(), min(first + self.chunk, config.iterations)
-            state, nats = jax.block_until_ready(advance(key, state, first))
-            spent["train_seconds"] += time.perf_counter() - started
-            yield snapshot(last, float(np.asarray(nats)[: last - first].mean()))
+        for first in range(snapshot.iteration, self.config.iterations, self.chunk):
+            started, last = time.perf_counter(), min(first + self.chunk, self.config.iterations)
+            with parallel.one_blas_thread():
+                state, nats = jax.block_until_ready(advance(state, first))
+            times["train_seconds"] += time.perf_counter() - started
+            yield (snapshot := record(last, float(np.asarray(nats)[: last - first].mean())))
+
+    def measure(
+        self, iteration: int, state: Any, train_nats: float | None
+    ) -> tuple[dict[str, Any], Any]:
+        """Returns a line of metrics and, at a point of the curve, the evaluator's posterior."""
+        _check_finite(iteration, (state, train_nats))
+        steps = iteration * self.method.env_steps(state[0])
+        line = {"iteration": iteration, "env_steps": steps, "train_nats": train_nats}
+        if not (rounds := self.rounds_at(iteration)):
+            return line, None
+        key = evaluation_key(self.config, iteration)
+        score = evaluator.evaluate(key, self.evaluation_task, state[0], rounds)
+        _check_finite(iteration, score.nats)
+        line["train_nats"] = score.nats if train_nats is None else train_nats
+        return line | {"eval_nats": score.nats, "eval_stderr": score.stderr}, score.posterior
 
     def rounds_at(self, iteration: int) -> int:
         """Returns how many rounds the evaluator gets at `iteration`: 0 between the curve's points."""

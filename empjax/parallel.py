@@ -7,12 +7,13 @@ checkpoint, depends on the number of devices.
 import contextlib
 import functools
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import jax
 import jax.numpy as jnp
 import numpy as np
+import threadpoolctl
 from jax.flatten_util import ravel_pytree
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
@@ -31,6 +32,15 @@ def use_all_cores() -> None:
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
     with contextlib.suppress(RuntimeError):
         jax.config.update("jax_num_cpu_devices", min(cores or 1, MAX_HOST_DEVICES))
+
+
+@contextlib.contextmanager
+def one_blas_thread() -> Iterator[None]:
+    """Wraps long computations. LAPACK's spare threads spin after each call, which halves our speed."""
+    import scipy.linalg  # noqa: F401  JAX calls this library's LAPACK, so it must be loaded by now.
+
+    with threadpoolctl.threadpool_limits(1, "blas"):
+        yield
 
 
 @functools.cache

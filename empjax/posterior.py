@@ -7,6 +7,7 @@ import jax
 import jax.numpy as jnp
 from flax import struct
 
+from .keypoints import Keypoints
 from .layers import Affine
 
 SMALLEST_SCALE = 1e-4
@@ -87,6 +88,7 @@ class Posterior(nn.Module):
             a learned weight can go to 1 before the components have found the skills.
         flexible: Learns boxes and shears, as the evaluator does, in place of plain Gaussians.
         skip: Adds a linear path from the inputs.
+        keypoints: If above 0, the outcome is an image, read with this many keypoints of its own.
     """
 
     skill_dim: int
@@ -95,9 +97,12 @@ class Posterior(nn.Module):
     prior_weight: float = 0.0
     flexible: bool = False
     skip: bool = True
+    keypoints: int = 0
 
     @nn.compact
     def __call__(self, context: jax.Array, outcome: jax.Array) -> Density:
+        if self.keypoints:
+            outcome = Keypoints(self.keypoints)(outcome)
         x = inputs = jnp.concatenate([context, outcome])
         for width in self.hidden:
             x = nn.silu(Affine(width, gain=2.5)(x))

@@ -3,7 +3,6 @@
 from typing import Any, NamedTuple
 
 import jax
-import jax.numpy as jnp
 
 from .agent import Agent, Context
 from .worlds.task import Episode, Task
@@ -85,16 +84,24 @@ def run_history(key: jax.Array, task: Task) -> History:
 
 def recall(agent: Agent, history: History, key: jax.Array | None = None) -> Carry:
     """Encodes a history into c0. With a key, each context is sampled."""
+    return recall_steps(agent, history, key)[0]
+
+
+def recall_steps(
+    agent: Agent, history: History, key: jax.Array | None = None
+) -> tuple[Carry, Context]:
+    """As `recall`, and also returns the contexts before c0, stacked."""
 
     def step(context: Context, inputs: Any) -> Any:
-        return agent.encode(context, *inputs), None
+        return agent.encode(context, *inputs), context
 
     steps = len(history.actions)
     noise = agent.context_noise(key, steps + 1)
     first, rest = (None, None) if noise is None else (noise[0], noise[1:])
     inputs = (history.actions, history.observations, rest)
-    context, _ = jax.lax.scan(step, agent.encode(None, None, history.first, first), inputs)
-    return Carry(history.state, history.observations[-1] if steps else history.first, context)
+    context, earlier = jax.lax.scan(step, agent.encode(None, None, history.first, first), inputs)
+    observation = history.observations[-1] if steps else history.first
+    return Carry(history.state, observation, context), earlier
 
 
 def run_skill(

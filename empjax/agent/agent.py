@@ -39,9 +39,12 @@ class Agent:
     @classmethod
     def create(cls, key: jax.Array, spec: Spec, statistics: dict[str, Any]) -> "Agent":
         """Returns an untrained agent."""
-        keys = jax.random.split(key, 3)
-        blank = (None, jnp.zeros(spec.actions.size), jnp.zeros(spec.observation_shape), None)
-        (_, features), encoder = spec.encoder_module().init_with_output(keys[0], *blank)
+        keys = jax.random.split(key, 4)
+        blank = (None, jnp.zeros(spec.actions.size), jnp.zeros(spec.seen_size()), None)
+        (_, features), core = spec.encoder_module().init_with_output(keys[0], *blank)
+        encoder = {"core": core}
+        if keypoints := spec.keypoints_module():
+            encoder["keypoints"] = keypoints.init(keys[3], jnp.zeros(spec.observation_shape))
         inputs = features if spec.hypernetwork else jnp.tile(features, 2)
         policy = spec.policy_module().init(keys[1], jnp.zeros(spec.skill_dim), inputs)
         agent = cls(spec, {"encoder": encoder, "policy": policy}, statistics)
@@ -113,8 +116,8 @@ class Agent:
         actions = self.spec.actions
         carry = None if context is None else context.carry
         action = jnp.zeros(actions.size) if context is None else actions.to_features(action)
-        inputs = (carry, action, self.normalise(observation), noise)
-        return Context(*self.spec.encoder_module().apply(self.params["encoder"], *inputs))
+        inputs = (carry, action, self.see(self.normalise(observation)), noise)
+        return Context(*self.spec.encoder_module().apply(self.params["encoder"]["core"], *inputs))
 
     def context_noise(self, key: jax.Array | None, *steps: int) -> jax.Array | None:
         """Draws the noise that `encode` takes."""
@@ -123,6 +126,15 @@ class Agent:
     def normalise(self, observation: Any) -> jax.Array:
         observation = _one("observation", observation, self.spec.observation_shape)
         return (observation - self.statistics["centre"]) / self.statistics["scale"]
+
+    def see(self, normalised: jax.Array) -> jax.Array:
+        """Returns a normalised observation as a vector: itself or, for an image, its keypoints."""
+        keypoints = self.spec.keypoints_module()
+        return (
+            keypoints.apply(self.params["encoder"]["keypoints"], normalised)
+            if keypoints
+            else normalised
+        )
 
     def with_params(self, **parts: Any) -> "Agent":
         return self.replace(params={**self.params, **parts})

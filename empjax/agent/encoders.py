@@ -1,6 +1,7 @@
 """Encoders: p_η(c′ | c, a, o′).
 
 An encoder is a linen module with `__call__(carry, action, observation, noise) -> (carry, features)`.
+`observation` is a vector: for an image, its keypoints.
 The carry is None at the start of an episode. Given standard normal noise it samples, and given
 None it returns the mean.
 """
@@ -15,6 +16,7 @@ import numpy as np
 from ..layers import Affine
 
 START_STD = 0.01
+GATE_GAIN = 3.0  # A gate needs large weights to shut tight, so it learns faster.
 
 
 def _sample(noise: jax.Array | None, mean: jax.Array, log_std: jax.Array) -> jax.Array:
@@ -50,22 +52,27 @@ class GatedEncoder(nn.Module):
             units = _sample(noise, jnp.tanh(Affine(self.size)(observation)), log_std)
             return None, jnp.concatenate([observation, units])
         memory = jnp.zeros(self.size) if carry is None else carry
-        kernel = self.param("kernel", self._start, len(action), len(observation))
-        kernel = kernel.at[-1, : self.size].set(0)
-        x = jnp.concatenate([memory, action, observation, jnp.ones(1)])
-        # σ(x) = (1 + tanh(x / 2)) / 2, so one tanh serves the values and the gates.
-        value, gate = jnp.split(jnp.tanh(x @ kernel), 2)
-        memory = _sample(noise, memory + (1 + gate) / 2 * (value - memory), log_std)
+        x = jnp.concatenate([memory, action, observation])
+        # Two matrices, not one split in two: XLA does not vectorise a tanh of a slice.
+        value = jnp.tanh(x @ self.param("value", self._start_value, len(action), len(observation)))
+        gate = jnp.tanh(GATE_GAIN * jnp.append(x, 1) @ self.param("gate", self._start_gate, len(x)))
+        memory += (1 + gate) / 2 * (value - memory)  # σ(x) = (1 + tanh(x / 2)) / 2
+        memory = _sample(noise, memory, log_std)
         return memory, jnp.concatenate([observation, memory])
 
-    def _start(self, key: jax.Array, actions: int, entries: int) -> jax.Array:
+    def _start_value(self, key: jax.Array, actions: int, entries: int) -> jax.Array:
         size = self.size
-        normal = jax.random.normal(key, (size + actions + entries, 2 * size))
-        loop = jnp.linalg.qr(normal[:size, :size])[0] if self.rotate else jnp.eye(size)
-        gains = np.outer(np.repeat([0.1, 1], [actions, entries]), np.repeat([0.5, 0.1], size))
-        bias = np.concatenate([np.zeros(size), np.linspace(*self.gate_bias, size) / 2])
+        normal = jax.random.normal(key, (size + actions + entries, size))
+        loop = jnp.linalg.qr(normal[:size])[0] if self.rotate else jnp.eye(size)
+        gains = np.repeat([0.05, 0.5], [actions, entries])[:, None]
+        return jnp.vstack([self.feedback * loop, gains * normal[size:]])
+
+    def _start_gate(self, key: jax.Array, inputs: int) -> jax.Array:
         return jnp.vstack(
-            [self.feedback * jnp.pad(loop, ((0, 0), (0, size))), gains * normal[size:], bias]
+            [
+                jnp.zeros((inputs, self.size)),
+                np.linspace(*self.gate_bias, self.size) / 2 / GATE_GAIN,
+            ]
         )
 
 
@@ -85,6 +92,17 @@ class PlainEncoder(nn.Module):
             x = jnp.tanh(Affine(width)(x))
         context = _sample(noise, *jnp.split(Affine(2 * self.size)(x), 2))
         return context if self.recurrent else None, context
+
+
+class LinearEncoder(nn.Module):
+    """A linear map of the observation alone. A narrow one must learn what to leave out."""
+
+    size: int
+
+    @nn.compact
+    def __call__(self, carry: Any, action: jax.Array, observation: jax.Array, noise: Any) -> Any:
+        log_std = self.param("log_std", nn.initializers.zeros, (self.size,))
+        return None, _sample(noise, Affine(self.size, gain=0.3)(observation), log_std)
 
 
 class IdentityEncoder(nn.Module):

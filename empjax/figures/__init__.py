@@ -5,11 +5,22 @@ from typing import Any
 
 from ..agent import Agent
 from ..loop import Trainer
+from ..probe import Traces
 
 
-def draw_all(folder: Path, trainer: Trainer, agent: Agent, metrics: list[dict[str, Any]]) -> None:
-    """Writes every figure of a finished run into `folder`."""
-    from . import curve, skills  # Late, because only a run with a directory needs matplotlib.
+def draw_all(
+    folder: Path,
+    trainer: Trainer,
+    agent: Agent,
+    metrics: list[dict[str, Any]],
+    traces: list[Traces],
+) -> None:
+    """Writes a finished run's figures. `traces` are the trained and the untrained agent's, if any."""
+    from . import (
+        curve,
+        representation,
+        skills,
+    )  # Late: only a run with a directory needs matplotlib.
 
     task, config = trainer.evaluation_task, trainer.config
     title = " ".join([config.world.name, *config.variants, f"(seed {config.seed})"])
@@ -17,6 +28,8 @@ def draw_all(folder: Path, trainer: Trainer, agent: Agent, metrics: list[dict[st
         "skills": skills.draw(task, agent),
         "curve": curve.draw(metrics, task.env.ceiling, task.env.published),
     }
+    if traces:
+        figures["representation"] = representation.draw(traces[1], traces[0], task.history_steps)
     folder.mkdir(exist_ok=True)
     for name, figure in figures.items():
         figure.suptitle(title)

@@ -18,23 +18,29 @@ END_POINTS, TRAJECTORIES, SKILLS, TRIES = 1000, 45, 4, 5
 
 def draw(task: Task, agent: Agent) -> Figure:
     sample = parallel.jit(_sample, once=True)
-    world, skills, paths, guesses = jax.device_get(sample(jax.random.key(0), task, agent))
+    inputs = parallel.replicate((jax.random.key(0), task, agent))
+    world, skills, bodies, guesses = jax.device_get(sample(*inputs))
+    paths = bodies[:, :, 0]
     figure = Figure(figsize=(16, 4.6))
     figure.subplots_adjust(left=0.03, right=0.99, bottom=0.08, top=0.86, wspace=0.15)
     trajectories, ends, tries, posterior = figure.subplots(1, 4)
-    shades = np.column_stack([(skills[:, [0, -1]] + 1) / 2, np.full(len(skills), 0.55)])
+    shown = [0, min(1, agent.skill_dim - 1)]  # The first two entries of z.
+    shades = np.column_stack([(skills[:, shown] + 1) / 2, np.full(len(skills), 0.55)])
 
     for path, shade in zip(paths[-TRAJECTORIES:], shades[-TRAJECTORIES:], strict=True):
         trajectories.plot(*path.T, color=shade, linewidth=0.8, marker=".", markevery=[-1])
     ends.scatter(*paths[-END_POINTS:, -1].T, c=shades[-END_POINTS:], s=6)
+    for body in range(1, bodies.shape[2]):
+        ends.scatter(*bodies[-END_POINTS:, -1, body].T, c="black", marker="s", s=3, label="object")
+        ends.legend(loc="upper right")
     for index in range(SKILLS):
         rows, colour = slice(index * TRIES, (index + 1) * TRIES), f"C{index}"
         for path in paths[rows]:
             tries.plot(
                 *path.T, color=colour, linewidth=0.5, marker="o", markevery=[-1], fillstyle="none"
             )
-        posterior.plot(*skills[rows][0, [0, -1]], "s", color=colour, markersize=14, alpha=0.3)
-        posterior.plot(*guesses[rows][:, [0, -1]].T, "o", color=colour, markersize=3)
+        posterior.plot(*skills[rows][0, shown], "s", color=colour, markersize=14, alpha=0.3)
+        posterior.plot(*guesses[rows][:, shown].T, "o", color=colour, markersize=3)
 
     trajectories.set_title(f"{TRAJECTORIES} trajectories")
     ends.set_title(f"{END_POINTS:,} end points, coloured by skill: H(O)")
@@ -59,7 +65,8 @@ def _sample(key: jax.Array, task: Task, agent: Agent) -> Any:
         end, steps = rollout.run_skill(
             move, task, agent, start, agent.skillset(start.context), skill
         )
-        path = jnp.vstack([start.state.world.position, steps.after.state.world.position])
+        first, rest = map(task.env.bodies, (start.state.world, steps.after.state.world))
+        path = jnp.concatenate([first[None], rest])
         return path, agent.skill_density(start.context, end.observation).sample(guess)
 
     paths, guesses = parallel.sharded_map(

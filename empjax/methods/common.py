@@ -75,15 +75,15 @@ def training_posterior(config: ConfigDict) -> Posterior:
     )
 
 
-def blurred(key: jax.Array, ending: rollout.Ending, schedule: Schedule) -> rollout.Ending:
-    """Returns an ending as a training posterior sees it."""
-    noise = schedule.blur * jax.random.normal(key, ending.outcome.shape)
-    return ending._replace(outcome=ending.outcome + noise)
+def training_view(
+    key: jax.Array, agent: Agent, ending: rollout.Ending, schedule: Schedule
+) -> rollout.Ending:
+    """Returns an ending as a training posterior sees it: through the agent's eyes, and blurred."""
+    seen = agent.see(ending.outcome)
+    return ending._replace(outcome=seen + schedule.blur * jax.random.normal(key, seen.shape))
 
 
-def blank_ending(agent: Agent) -> rollout.Ending:
-    """Returns an ending of the right shapes, for `init`."""
-    observation = jnp.zeros(agent.spec.observation_shape)
-    return rollout.Ending(
-        agent.features(agent.begin(observation)), observation, jnp.zeros(agent.skill_dim)
-    )
+def blank_view(agent: Agent) -> rollout.Ending:
+    """Returns zeros in the shapes of `training_view`, for `init`."""
+    sizes = agent.spec.feature_size(), agent.spec.seen_size(), agent.skill_dim
+    return rollout.Ending(*map(jnp.zeros, sizes))

@@ -17,7 +17,7 @@ from .. import parallel, rollout
 from ..agent import Agent
 from ..optimizer import Trainable
 from ..worlds.task import Task
-from .common import Schedule, blank_ending, blurred, geometric, training_posterior
+from .common import Schedule, blank_view, geometric, training_posterior, training_view
 
 Learner = dict[str, Trainable]
 
@@ -37,7 +37,7 @@ class Direct:
         }
 
     def init(self, key: jax.Array, agent: Agent) -> Learner:
-        blank = blank_ending(agent)
+        blank = blank_view(agent)
         parts = agent.params | {"posterior": self.posterior.init(key, blank.context, blank.outcome)}
         optimizer = self.config.training.optimizer
         return {
@@ -81,12 +81,20 @@ class Direct:
         noise = rollout.draw_noise(keys.noise, task, agent)
         mirrored, chance, scale = self.draw_probe(keys.probe, schedule)
 
+        # Keypoints learn from c0 and o_n alone: the frames between would triple the cost.
+        encoder = dict(agent.params["encoder"])
+        encoder |= {"keypoints": jax.lax.stop_gradient(encoder.get("keypoints"))}
+        actor = agent.with_params(encoder=encoder)
+
         def run(noise: jax.Array) -> tuple[jax.Array, jax.Array]:
             end, steps = rollout.run_skill(
-                keys.steps, task, agent, start, skillset, skill, scale * noise
+                keys.steps, task, actor, start, skillset, skill, scale * noise
             )
-            ending = blurred(
-                keys.blur, rollout.ending(keys.outcome, task, agent, start, end, skill), schedule
+            ending = training_view(
+                keys.blur,
+                agent,
+                rollout.ending(keys.outcome, task, agent, start, end, skill),
+                schedule,
             )
             nats = self.posterior.apply(posterior, ending.context, ending.outcome).information(
                 skill

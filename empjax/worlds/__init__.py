@@ -12,6 +12,12 @@ WORLDS = {
     "password": "password.Password",
     "t_maze": "t_maze.TMaze",
     "agent_observation": "agent_observation.AgentObservation",
+    "room": "rooms.Room",
+    "noisy_room": "rooms.NoisyRoom",
+    "gray_room": "rooms.GrayRoom",
+    "noisy_gray_room": "rooms.NoisyGrayRoom",
+    "plus": "plus.Plus",
+    "push": "push.Push",
 }
 
 

@@ -60,5 +60,5 @@ class AgentObservation(base.World):
     def regions(self, state: Any) -> list[base.Region]:
         return [base.Region(state.goal - 1, state.goal + 1, goal=True)]
 
-    def hidden(self, state: Any) -> dict[str, jax.Array]:
+    def hidden(self, state: Any, observation: jax.Array) -> dict[str, jax.Array]:
         return {"goal": state.goal}

@@ -38,9 +38,9 @@ class World(environment.Environment):
     """
 
     Params: type[Params] = Params
-    action_size = 2
-    skill_dim = 2
-    #: The typical size of each observation entry, by which an agent divides it.
+    action_size = noise_size = 2
+    #: An agent subtracts the centre from an observation, and divides by the scale.
+    observation_centre: Any = 0.0
     observation_scale: Any
     #: The most nats that any agent can score, and the score that the papers report.
     ceiling: float
@@ -62,7 +62,11 @@ class World(environment.Environment):
         """Returns what a picture of this episode shows beneath the agent."""
         return []
 
-    def hidden(self, state: Any) -> dict[str, jax.Array]:
+    def bodies(self, state: Any) -> jax.Array:
+        """Returns the positions that a picture shows, (..., bodies, 2). The agent's is first."""
+        return state.position[..., None, :]
+
+    def hidden(self, state: Any, observation: jax.Array) -> dict[str, jax.Array]:
         """Returns the true quantities that a representation is probed for, by name."""
         raise NotImplementedError
 
@@ -70,7 +74,7 @@ class World(environment.Environment):
         return Task(self, params, *self.lengths(params), endless=True)
 
     def draw_noise(self, key: jax.Array) -> jax.Array:
-        return NOISE * jax.random.normal(key, (2,))
+        return NOISE * jax.random.normal(key, (self.noise_size,))
 
     def reset_env(self, key: jax.Array, params: Any) -> tuple[jax.Array, Any]:
         state = self.start(key, params)

@@ -62,5 +62,5 @@ class Password(base.World):
     def regions(self, state: Any) -> list[base.Region]:
         return [base.Region((-0.2, -0.2), (0.2, 0.2), goal=True)]
 
-    def hidden(self, state: Any) -> dict[str, jax.Array]:
+    def hidden(self, state: Any, observation: jax.Array) -> dict[str, jax.Array]:
         return {"password": jnp.sign(state.password)}

@@ -63,5 +63,5 @@ class TMaze(base.World):
         thin = base.Region((0, -HALF_WIDTH), (END, HALF_WIDTH))
         return [thin, base.Region((JUNCTION, 0), (END, DEPTH * state.side))]
 
-    def hidden(self, state: Any) -> dict[str, jax.Array]:
+    def hidden(self, state: Any, observation: jax.Array) -> dict[str, jax.Array]:
         return {"cue": state.side[None]}

@@ -16,10 +16,16 @@ from ... import parallel, rollout
 from ...agent import Agent
 from ...optimizer import Trainable
 from ...worlds.task import Task
-from ..common import Schedule, blank_ending, blurred, geometric, training_posterior
+from ..common import Schedule, blank_view, geometric, training_posterior, training_view
 from .critics import CRITICS
-from .halves import EncoderHalf, Half, SkillHalf, Trial, draw_trial, run_trial
+from .halves import EncoderHalf, Half, Situation, SkillHalf, Trial, draw_trial, run_trial
 from .posteriors import POSTERIORS
+
+
+class Batch(NamedTuple):
+    trials: Trial
+    situations: Situation
+    deltas: jax.Array  # +δ and −δ.
 
 
 class Member(NamedTuple):
@@ -76,65 +82,59 @@ class Ensemble:
         schedule: Schedule,
     ) -> tuple[ActorCritic, jax.Array]:
         """One half of Algorithm 1: fit the posteriors, fit the critics, step the actor."""
-        settings, steps = self.settings, self.settings.steps
-        unit = geometric(schedule.progress, *half.delta)
-
-        def draw(key: jax.Array) -> tuple[Trial, Any]:
-            trial = draw_trial(key, self.task, agent, schedule, unit, settings.delta_spread)
-            return trial, half.situation(agent, trial.start.context)
-
-        trials, situations = jax.vmap(jax.vmap(draw))(
-            jax.random.split(key, (self.batches, settings.pairs))
+        steps, unit = self.settings.steps, geometric(schedule.progress, *half.delta)
+        draw = functools.partial(self.draw_batch, half, agent, schedule, unit)
+        batches = jax.vmap(draw)(jax.random.split(key, self.batches))
+        for_posterior, for_critic = (
+            _take(batches, slice(steps)),
+            _take(batches, slice(-steps, None)),
         )
-        deltas = jnp.stack([trials.delta, -trials.delta], -1)
-
-        def information(index: jax.Array, own: Any, trials: Trial, deltas: jax.Array) -> jax.Array:
-            """Returns log q_i − log p for a batch of trials, each run at ±δ: (pairs, 2)."""
-
-            def one(trial: Trial, delta: jax.Array) -> jax.Array:
-                ending = run_trial(half, self.task, agent, schedule, index, trial, delta)
-                return self.posteriors.information(trunk, own, ending, delta, unit)
-
-            return jax.vmap(jax.vmap(one, (None, 0)))(trials, deltas)
 
         def fit_member(item: tuple[jax.Array, Member]) -> tuple[Member, jax.Array]:
             index, (posterior, critic) = item
 
-            def fit_posterior(posterior: Trainable, batch: Any) -> tuple[Trainable, jax.Array]:
-                def loss(own: Any) -> tuple[jax.Array, jax.Array]:
-                    nats = information(index, own, *batch)
-                    return -nats.mean(), nats
+            def information(own: Any, batch: Batch) -> jax.Array:
+                """Runs each trial at +δ and at −δ. Returns log q_i − log p, (2, pairs)."""
 
-                grads, nats = jax.grad(loss, has_aux=True)(posterior.params)
-                return posterior.descend(grads, schedule.rate * settings.member_rate), nats
+                def one(delta: jax.Array, trial: Trial) -> jax.Array:
+                    ending = run_trial(half, self.task, agent, schedule, index, trial, delta)
+                    return self.posteriors.information(trunk, own, ending, delta, unit)
 
-            def fit_critic(critic: Any, batch: Any) -> tuple[Any, None]:
-                return self.critics.fit(critic, *batch, unit), None
+                return jax.vmap(jax.vmap(one, (None, 0)), (0, None))(batch.deltas, batch.trials)
 
-            posterior, nats = jax.lax.scan(
-                fit_posterior, posterior, _take((trials, deltas), slice(steps))
-            )
-            last = functools.partial(_take, where=slice(-steps, None))
+            def fit_posterior(posterior: Trainable, batch: Batch) -> tuple[Trainable, jax.Array]:
+                nats, pull = jax.vjp(lambda own: information(own, batch), posterior.params)
+                (grads,) = pull(-jnp.ones_like(nats) / nats.size)
+                return posterior.descend(grads, schedule.rate * self.settings.member_rate), nats
+
+            def fit_critic(critic: Any, data: tuple[Batch, jax.Array]) -> tuple[Any, None]:
+                batch, nats = data
+                return self.critics.fit(critic, batch.situations, batch.deltas, nats, unit), None
+
+            posterior, nats = jax.lax.scan(fit_posterior, posterior, for_posterior)
             if steps > 1:
-                nats = jax.lax.map(
-                    lambda batch: information(index, posterior.params, *batch),
-                    last((trials, deltas)),
-                )
-            critic, _ = jax.lax.scan(fit_critic, critic, (last(situations), last(deltas), nats))
+                nats = jax.lax.map(functools.partial(information, posterior.params), for_critic)
+            critic, _ = jax.lax.scan(fit_critic, critic, (for_critic, nats))
             return Member(posterior, critic), nats.mean()
 
-        indices = jnp.arange(half.size(agent))
-        members, nats = parallel.sharded_map(fit_member, (indices, state.members), settings.chunk)
-        batch = _take((trials.start.context, situations), -1)
-        grads = jax.grad(self.actor_loss)(
-            state.actor.params, half, agent, members.critic, batch, unit
-        )
-        return ActorCritic(
-            state.actor.descend(grads, schedule.rate * half.rate), members
-        ), nats.mean()
+        items = jnp.arange(half.size(agent)), state.members
+        members, nats = parallel.sharded_map(fit_member, items, self.settings.chunk)
+        last, actor = _take(batches, -1), state.actor
+        grads = jax.grad(self.actor_loss)(actor.params, half, agent, members.critic, last, unit)
+        return ActorCritic(actor.descend(grads, schedule.rate * half.rate), members), nats.mean()
+
+    def draw_batch(
+        self, half: Half, agent: Agent, schedule: Schedule, unit: jax.Array, key: jax.Array
+    ) -> Batch:
+        """Draws the trials of one step, and a δ between `unit / delta_spread` and `unit`."""
+        keys, spread = jax.random.split(key, self.settings.pairs + 1), self.settings.delta_spread
+        trials = jax.vmap(lambda key: draw_trial(key, self.task, agent, schedule))(keys[1:])
+        situations = jax.vmap(functools.partial(half.situation, agent))(trials.start.context)
+        delta = unit if spread == 1 else unit / spread ** jax.random.uniform(keys[0])
+        return Batch(trials, situations, jnp.stack([delta, -delta]))
 
     def actor_loss(
-        self, actor: Any, half: Half, agent: Agent, critics: Any, batch: Any, unit: jax.Array
+        self, actor: Any, half: Half, agent: Agent, critics: Any, batch: Batch, unit: jax.Array
     ) -> jax.Array:
         """Returns −E_c0 Σ_i Q_i(c0, δ_i), where δ is the actor's move from its present proposal."""
         agent = half.install(agent, actor)
@@ -146,7 +146,7 @@ class Ensemble:
                 critics, situation, move, unit
             ).sum()
 
-        return -jax.vmap(total)(*batch).mean()
+        return -jax.vmap(total)(batch.trials.start.context, batch.situations).mean()
 
     def fit_trunk(
         self, key: jax.Array, agent: Agent, trunk: Trainable, schedule: Schedule
@@ -157,7 +157,9 @@ class Ensemble:
             ending = rollout.run_episode(
                 key, self.task, agent, schedule.action_noise, sample_contexts=True
             )
-            context, outcome, skill = blurred(rollout.Keys.split(key).blur, ending, schedule)
+            context, outcome, skill = training_view(
+                rollout.Keys.split(key).blur, agent, ending, schedule
+            )
             return -self.posteriors.module.apply(params, context, outcome).information(skill), ()
 
         def fit(trunk: Trainable, keys: jax.Array) -> tuple[Trainable, None]:
@@ -168,7 +170,7 @@ class Ensemble:
         return jax.lax.scan(fit, trunk, jax.random.split(key, shape))[0]
 
     def init(self, key: jax.Array, agent: Agent) -> Learner:
-        blank, optimizer = blank_ending(agent), self.config.training.optimizer
+        blank, optimizer = blank_view(agent), self.config.training.optimizer
         context = agent.begin(jnp.zeros(agent.spec.observation_shape))
 
         def actor_critic(key: jax.Array, half: Half) -> ActorCritic:

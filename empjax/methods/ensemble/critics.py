@@ -1,7 +1,7 @@
 """The members' critics Q_i(c0, δ), which estimate I^V with parameter i moved by δ.
 
 Each kind has `init`, `fit` and `value`. `fit` takes a batch of mirrored pairs: `situations` of
-length B, and `deltas` and their `nats` of shape (B, 2). `unit` is the present size of δ.
+length B, `deltas` (2,) and `nats` (2, B). `unit` is the present size of δ.
 """
 
 from typing import Any
@@ -40,7 +40,7 @@ class LinearCritic:
     ) -> Any:
         """Moves g part of the way to the batch's least-squares fit."""
         x = jnp.pad(situations.hidden, ((0, 0), (0, 1)), constant_values=1)
-        slopes = (nats[:, 0] - nats[:, 1]) / (deltas[:, 0] - deltas[:, 1])
+        slopes = (nats[0] - nats[1]) / (deltas[0] - deltas[1])
         projection = jnp.linalg.solve(x.T @ x + RIDGE * jnp.eye(x.shape[1]), x.T)
         return critic + self.rate * projection @ (slopes - x @ critic)
 
@@ -79,8 +79,8 @@ class MlpCritic:
         unit: jax.Array,
     ) -> Any:
         def loss(params: Any) -> jax.Array:
-            pair = jax.vmap(self.module.apply, (None, None, 0))
-            values = jax.vmap(pair, (None, 0, 0))(params, situations.context, deltas / unit)
+            batch = jax.vmap(self.module.apply, (None, 0, None))
+            values = jax.vmap(batch, (None, None, 0))(params, situations.context, deltas / unit)
             return jnp.square(values - nats).mean()
 
         return critic.descend(jax.grad(loss)(critic.params), self.rate)

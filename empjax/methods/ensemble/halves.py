@@ -11,7 +11,7 @@ from ... import rollout
 from ...agent import Agent
 from ...agent.policies import Hypernetwork
 from ...worlds.task import Task
-from ..common import Schedule, blurred
+from ..common import Schedule, training_view
 
 
 class Trial(NamedTuple):
@@ -23,7 +23,6 @@ class Trial(NamedTuple):
     skillset: Any
     skill: jax.Array
     action_noise: jax.Array
-    delta: jax.Array
 
 
 class Situation(NamedTuple):
@@ -107,17 +106,13 @@ class EncoderHalf:
 Half = SkillHalf | EncoderHalf
 
 
-def draw_trial(
-    key: jax.Array, task: Task, agent: Agent, schedule: Schedule, delta: jax.Array, spread: float
-) -> Trial:
-    """Draws a trial whose δ is log-uniform between `delta / spread` and `delta`."""
+def draw_trial(key: jax.Array, task: Task, agent: Agent, schedule: Schedule) -> Trial:
     keys = rollout.Keys.split(key)
     history = rollout.run_history(keys.history, task)
     start = rollout.recall(agent, history, keys.recall)
     skill = rollout.draw_skill(keys.skill, agent)
     noise = schedule.action_noise * rollout.draw_noise(keys.noise, task, agent)
-    delta = delta if spread == 1 else delta / spread ** jax.random.uniform(keys.probe)
-    return Trial(keys, history, start, agent.skillset(start.context), skill, noise, delta)
+    return Trial(keys, history, start, agent.skillset(start.context), skill, noise)
 
 
 def run_trial(
@@ -135,6 +130,6 @@ def run_trial(
     end, _ = rollout.run_skill(
         keys.steps, task, agent, start, skillset, skill, trial.action_noise, sample_contexts=True
     )
-    return blurred(
-        keys.blur, rollout.ending(keys.outcome, task, agent, start, end, skill), schedule
+    return training_view(
+        keys.blur, agent, rollout.ending(keys.outcome, task, agent, start, end, skill), schedule
     )

@@ -1,0 +1,61 @@
+"""What the learned representation holds: linear probes, scored on held-out episodes.
+
+The true state is used here, after training, and by nothing that learns a skill.
+"""
+
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from . import parallel, rollout
+from .agent import Agent
+from .worlds.task import Task
+
+EPISODES = 2000
+
+
+class Traces(NamedTuple):
+    """Evaluation episodes. `units` is (episodes, 1 + history + skill steps, learned units)."""
+
+    units: np.ndarray
+    hidden: dict[str, np.ndarray]  # The true quantities when the skill starts.
+
+
+def trace(task: Task, *agents: Agent) -> list[Traces]:
+    """Runs each agent on the same histories and skills, and records its learned units."""
+    record = parallel.jit(_record, once=True)
+    key = jax.random.key(1)
+    inputs = (parallel.replicate((key, task, agent.replace(posterior=None))) for agent in agents)
+    return [jax.device_get(record(*x)) for x in inputs]
+
+
+def r_squared(units: np.ndarray, target: np.ndarray) -> float:
+    """Fits `target` by least squares on half of the rows, and returns R² on the other half."""
+    x, half = np.column_stack([units, np.ones(len(units))]).astype(float), len(units) // 2
+    errors = x[half:] @ np.linalg.lstsq(x[:half], target[:half])[0] - target[half:]
+    return float(
+        1 - np.square(errors).sum() / np.square(target[half:] - target[half:].mean(0)).sum()
+    )
+
+
+def scores(traces: Traces, time: int) -> dict[str, float]:
+    """Returns R² from the units at `time` to each true quantity."""
+    return {name: r_squared(traces.units[:, time], x) for name, x in traces.hidden.items()}
+
+
+def _record(key: jax.Array, task: Task, agent: Agent) -> Traces:
+    def episode(key: jax.Array) -> Any:
+        keys = rollout.Keys.split(key)
+        history = rollout.run_history(keys.history, task)
+        start, contexts = rollout.recall_steps(agent, history)
+        skill, skillset = rollout.draw_skill(keys.skill, agent), agent.skillset(start.context)
+        _, steps = rollout.run_skill(keys.steps, task, agent, start, skillset, skill)
+        features = jnp.vstack(
+            [contexts.features, start.context.features, steps.after.context.features]
+        )
+        hidden = task.env.hidden(start.state.world, start.observation)
+        return Traces(features[:, agent.spec.learned_units()], hidden)
+
+    return parallel.sharded_map(episode, jax.random.split(key, EPISODES), 256)

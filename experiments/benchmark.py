@@ -1,0 +1,185 @@
+"""Measures speed and memory, side by side. Run it on a quiet machine.
+
+usage: empjax benchmark [--only=SECTION,...] [--worlds=WORLD,...] [--output=FILE]
+
+docs/performance.md explains the figures.
+"""
+
+import json
+import os
+import platform
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Iterator
+from importlib import metadata
+from pathlib import Path
+from typing import Any
+
+from absl import flags
+
+import empjax
+from empjax.errors import unknown
+from empjax.worlds import WORLDS
+
+from . import cli
+
+METHODS = {"ensemble": "", "direct": "direct"}
+Rows = Iterator[tuple[str, dict[str, Any]]]
+
+# Ten times the batch, the parameters and the episode of `t_maze`, whose episode has 24 steps.
+TENFOLD: dict[str, dict[str, dict[str, Any]]] = {
+    "ensemble": {
+        "batch": {"ensemble.pairs": 320, "ensemble.trunk_batch": 2560},
+        "parameters": {"agent.context_size": 15, "agent.policy_hidden": (4,)},
+        "episode": {"world.params.wait": 231},
+    },
+    "direct": {
+        "batch": {"direct.histories": 320},
+        "parameters": {"agent.context_size": 32, "agent.policy_hidden": (112,)},
+        "episode": {"world.params.wait": 231},
+    },
+}
+
+
+class Benchmark:
+    """Each section yields named rows."""
+
+    SECTIONS = ("scores", "paper", "throughput", "scaling", "calls")
+
+    def __init__(self, worlds: list[str], scratch: Path, smoke: bool):
+        self.worlds, self.scratch, self.smoke = worlds, scratch, ",smoke" * smoke
+
+    def scores(self) -> Rows:
+        """time to the paper's score, and to 0.5 nats under the ceiling, from a cold start"""
+        for world in self.worlds:
+            for method in METHODS:
+                yield f"{world} {method}", self._train(world, method)
+
+    def paper(self) -> Rows:
+        """the published settings: one iteration, and an EXTRAPOLATION to a whole run"""
+        for world in self.worlds:
+            row = self._measure("iteration", world, "paper" + self.smoke, {}, 1)
+            iterations = empjax.load_config(world, "paper").iterations
+            hours = row["iteration_seconds"] * iterations / 3600
+            yield world, row | {"published_iterations": iterations, "extrapolated_hours": hours}
+
+    def throughput(self) -> Rows:
+        """training's speed on all cores and on one, beside the machine's limits"""
+        yield "matmul", self._measure("matmul")
+        for world in dict.fromkeys([*self.worlds, "noisy_gray_room"]):
+            yield f"{world} world alone", self._measure("world_alone", world)
+            for method, variants in METHODS.items():
+                job = "iteration", world, variants + self.smoke, {"log_every": 20}
+                cache = tempfile.mkdtemp(dir=self.scratch)
+                row = self._measure(*job, cache=cache)
+                if world == self.worlds[0]:
+                    row["cached_compile_seconds"] = self._measure(*job, cache=cache)[
+                        "compile_seconds"
+                    ]
+                    one = self._measure(*job, one_core=True)["iteration_seconds"]
+                    row["speedup_over_one_core"] = one / row["iteration_seconds"]
+                yield f"{world} {method}", row
+
+    def scaling(self) -> Rows:
+        """time and memory on t_maze, at 1 and 10 times each size"""
+        for method, variants in METHODS.items():
+            sizes = {"1x": {}} | {f"10x {name}": x for name, x in TENFOLD[method].items()}
+            for size, changes in sizes.items():
+                changes = changes | {"log_every": 20 if method == "direct" else 4}
+                yield (
+                    f"{method} {size}",
+                    self._measure("iteration", "t_maze", variants + self.smoke, changes),
+                )
+
+    def calls(self) -> Rows:
+        """the commands and the Python calls on a finished run, with its compilation cache"""
+        world = self.worlds[0]
+        workdir = self.scratch / f"{world}-direct"
+        if not workdir.exists():
+            self._train(world, "direct")
+        config, cache = f"--config={world}:direct{self.smoke}", f"{workdir}-cache"
+        commands = {
+            "run --help": ["run", "--help"],
+            "run, finished": ["run", config, "--config.seed=10", f"--workdir={workdir}"],
+            "evaluate": ["evaluate", f"--workdir={workdir}"],
+        }
+        for name, (command, *arguments) in commands.items():
+            began = time.perf_counter()
+            _python(["-m", f"{__package__}.{command}", *arguments], cache)
+            yield name, {"seconds": time.perf_counter() - began}
+        yield "python", self._measure("calls", str(workdir), world, cache=cache)
+
+    def _train(self, world: str, method: str) -> dict[str, Any]:
+        workdir = str(self.scratch / f"{world}-{method}")
+        job = "time_to_score", world, METHODS[method] + self.smoke, workdir, time.time()
+        return self._measure(*job, cache=f"{workdir}-cache")
+
+    def _measure(self, name: str, *arguments: Any, cache: str = "", one_core: bool = False) -> Any:
+        """Calls a function of measurements.py in a new process, by default with an empty cache."""
+        pin = one_core and hasattr(os, "sched_setaffinity")
+        code = (
+            "import json, os, sys;"
+            + "os.sched_setaffinity(0, [min(os.sched_getaffinity(0))]);" * pin
+            + f"from {__package__} import measurements;"
+            + f"print(json.dumps(measurements.{name}(*json.loads(sys.argv[1]))))"
+        )
+        cache = cache or tempfile.mkdtemp(dir=self.scratch)
+        return json.loads(_python(["-c", code, json.dumps(arguments)], cache, one_core))
+
+
+def _python(arguments: list[str], cache: str, one_device: bool = False) -> str:
+    env = (
+        os.environ
+        | {"JAX_COMPILATION_CACHE_DIR": cache}
+        | ({"JAX_NUM_CPU_DEVICES": "1"} if one_device else {})
+    )
+    done = subprocess.run(
+        [sys.executable, *arguments], env=env, capture_output=True, encoding="utf-8"
+    )
+    if done.returncode:
+        raise empjax.EmpjaxError(f"A measurement failed:\n{done.stderr[-2000:]}")
+    return done.stdout
+
+
+def main(argv: list[str]) -> None:
+    values = flags.FlagValues()
+    sections = ", ".join(Benchmark.SECTIONS)
+    flags.DEFINE_list("only", list(Benchmark.SECTIONS), f"the sections to run: {sections}", values)
+    flags.DEFINE_list("worlds", ["password"], "the worlds to time (default: password)", values)
+    flags.DEFINE_string("output", None, "the JSON file (default: a new one under runs/)", values)
+    flags.DEFINE_bool("smoke", False, "tiny sizes, to test the benchmark itself", values)
+    cli.parse(values, argv, __doc__)
+    for kind, given, known in (
+        ("section", values.only, Benchmark.SECTIONS),
+        ("world", values.worlds, WORLDS),
+    ):
+        for name in set(given or [""]) - set(known):
+            raise unknown(kind, name, known)
+    output = Path(values.output or time.strftime("runs/benchmark-%Y%m%d-%H%M%S.json")).expanduser()
+    output.parent.mkdir(parents=True, exist_ok=True)
+    machine = {
+        "machine": platform.machine(),
+        "cores": os.cpu_count(),
+        "python": platform.python_version(),
+        "jax": metadata.version("jax"),
+    }
+    results: dict[str, Any] = {"system": machine}
+
+    with tempfile.TemporaryDirectory() as scratch:
+        benchmark = Benchmark(values.worlds, Path(scratch), values.smoke)
+        for section in values.only:
+            print(f"\n{section}: {getattr(benchmark, section).__doc__}")
+            for name, row in getattr(benchmark, section)():
+                cells = (
+                    f"{key} {'not reached' if x is None else f'{x:.3g}'}" for key, x in row.items()
+                )
+                print(f"  {name}: {', '.join(cells)}")
+                results.setdefault(section, {})[name] = row
+                output.write_text(json.dumps(results, indent=2) + "\n")
+    print(f"\nfiles    {output}")
+
+
+if __name__ == "__main__":
+    cli.launch(main, sys.argv[1:])

@@ -1,0 +1,142 @@
+"""The commands, as separate processes."""
+
+import json
+import os
+import signal
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import chex
+import pytest
+
+from empjax.rundir import checkpoints
+
+ROOT = Path(__file__).parents[2]
+SMOKE = f"--config={ROOT / 'configs/password.py'}:direct,smoke"
+
+
+def start(command, *flags, cwd=ROOT):
+    return subprocess.Popen(
+        [sys.executable, "-m", f"experiments.{command}", *flags],
+        cwd=cwd,
+        env=os.environ | {"PYTHONPATH": str(ROOT)},
+        stdout=subprocess.PIPE,
+        stderr=subprocess.PIPE,
+        encoding="utf-8",
+    )
+
+
+def finish(process):
+    out, err = process.communicate(timeout=300)
+    return process.returncode, out, err
+
+
+def wait_for(process, happened):
+    while process.poll() is None and not happened():
+        time.sleep(0.002)
+
+
+def lines(folder):
+    path = folder / "metrics.jsonl"
+    return path.read_text().splitlines() if path.exists() else []
+
+
+def saved(folder):
+    return checkpoints.restore(folder / "checkpoints", ["agent", "learner", "posterior"])[0]
+
+
+def test_run_then_evaluate_with_a_relative_path_that_has_spaces(tmp_path):
+    code, out, err = finish(
+        start("run", SMOKE, "--workdir", "my runs/a", "--config.iterations=8e0", cwd=tmp_path)
+    )
+    assert (code, err) == (0, "")
+    score, ceiling, _, files = out.splitlines()[-4:]
+    assert (
+        "±" in score
+        and "skills" in score
+        and "8.36" in ceiling
+        and str(tmp_path / "my runs/a") in files
+    )
+    assert finish(start("evaluate", "--workdir=my runs/a", cwd=tmp_path)) == (
+        0,
+        f"{score}\n{ceiling}\n",
+        "",
+    )
+
+
+def test_a_run_that_is_killed_again_and_again_ends_bit_for_bit_the_same(tmp_path):
+    flags = "--config=t_maze:smoke", "--config.iterations=12", "--config.evaluation.curve_points=4"
+    alone, killed = tmp_path / "alone", tmp_path / "killed"
+    assert finish(start("run", *flags, f"--workdir={alone}"))[0] == 0
+    moments = [
+        lambda: (killed / "agent.json").exists(),  # Before any checkpoint.
+        lambda: any(killed.glob("checkpoints/3*tmp*")) or len(lines(killed)) > 5,  # Within a save.
+        lambda: len(lines(killed)) > 8,  # With metrics past the last checkpoint.
+        lambda: (killed / "checkpoints/12").exists(),  # Before the result.
+    ]
+    for moment in moments:
+        process = start("run", *flags, f"--workdir={killed}")
+        wait_for(process, moment)
+        process.kill()
+        assert finish(process)[0] == -signal.SIGKILL
+    assert finish(start("run", *flags, f"--workdir={killed}"))[0] == 0
+    chex.assert_trees_all_equal(saved(alone), saved(killed))
+
+    def untimed(folder):
+        return [
+            {k: v for k, v in json.loads(line).items() if "seconds" not in k}
+            for line in lines(folder)
+        ]
+
+    assert untimed(alone) == untimed(killed) and len(lines(killed)) == 13
+
+
+@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM])
+def test_a_signal_saves_and_says_how_to_resume(tmp_path, stop):
+    process = start(
+        "run", SMOKE, f"--workdir={tmp_path}", "--config.iterations=1e6", "--config.log_every=1"
+    )
+    wait_for(process, lambda: len(lines(tmp_path)) > 3)
+    process.send_signal(stop)
+    code, _, err = finish(process)
+    assert code == 130 and "same command" in err and "Traceback" not in err
+    assert (
+        checkpoints.iterations(tmp_path / "checkpoints")[0]
+        >= json.loads(lines(tmp_path)[-1])["iteration"]
+    )
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["run"], "--config=password"),
+        (["run", "--config=password:smok"], "Did you mean 'smoke'"),
+        (["run", "--config=password", "--config.sed=1"], "Did you mean 'seed'"),
+        (["run", "--config=password", "--seed=1"], "Did you mean '--config.seed'"),
+        (["run", "--config=password", "--workdri=x"], "Did you mean '--workdir'"),
+        (["run", "--config=password", "--config.seed", "-1"], "whole number from 0"),
+        (["run", "--config=password", "--fresh", "false"], "Unexpected argument 'false'"),
+        (["evaluate", "--workdir=nowhere"], "does not exist"),
+    ],
+)
+def test_bad_input_gives_one_line_and_writes_nothing(tmp_path, arguments, message):
+    code, out, err = finish(start(*arguments, cwd=tmp_path))
+    assert code == 2 and not out and len(err.splitlines()) == 1 and message in err
+    assert not list(tmp_path.iterdir())
+
+
+def test_help_shows_the_commands_own_flags_and_the_variants():
+    code, out, _ = finish(start("run", "--help"))
+    assert code == 0 and "--workdir" in out and "paper_nets" in out and "logtostderr" not in out
+
+
+def test_the_benchmark_prints_and_writes_its_figures(tmp_path):
+    output = tmp_path / "figures.json"
+    code, out, err = finish(
+        start("benchmark", "--smoke", "--only=paper", "--worlds=room", f"--output={output}")
+    )
+    assert (code, err) == (0, "") and "EXTRAPOLATION" in out
+    row = json.loads(output.read_text())["paper"]["room"]
+    assert row["extrapolated_hours"] == pytest.approx(row["iteration_seconds"] * 1000 / 3600)

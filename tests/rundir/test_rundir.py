@@ -1,0 +1,112 @@
+import json
+import shutil
+
+import chex
+import filelock
+import jax
+import pytest
+
+import empjax
+from empjax import loop
+from empjax.config import override, resolve
+from empjax.rundir import checkpoints
+from empjax.rundir.directory import default_path
+
+
+@pytest.fixture
+def copy(smoke_run, tmp_path):
+    return shutil.copytree(smoke_run.workdir, tmp_path / "a copy")
+
+
+def contents(folder):
+    return {
+        path: path.read_bytes()
+        for path in folder.rglob("*")
+        if path.is_file() and path.name != ".lock"
+    }
+
+
+def test_a_finished_run_says_so_and_is_left_alone(smoke_run, copy, caplog):
+    before = contents(copy)
+    with caplog.at_level("INFO", "empjax"):
+        assert empjax.train(smoke_run.config, copy).result == smoke_run.result
+    assert smoke_run.result["finished"] in caplog.text and contents(copy) == before
+
+
+def test_another_config_is_refused_with_the_difference(smoke_run, copy):
+    before = contents(copy)
+    with pytest.raises(empjax.EmpjaxError, match="seed: 0 there, 3 now"):
+        empjax.train(override(smoke_run.config, {"seed": 3}), copy)
+    assert contents(copy) == before
+
+
+def test_fresh_keeps_the_old_run(smoke_run, copy):
+    assert (
+        empjax.train(override(smoke_run.config, {"seed": 3}), copy, fresh=True).result["seed"] == 3
+    )
+    (old,) = copy.parent.glob("a copy.old-*")
+    chex.assert_trees_all_equal(empjax.load(old), smoke_run.agent)
+
+
+@pytest.mark.parametrize("fresh", [False, True])
+def test_a_foreign_or_busy_directory_is_refused_untouched(smoke_run, copy, tmp_path, fresh):
+    foreign = tmp_path / "thesis"
+    foreign.mkdir()
+    (foreign / "config.json").write_text("{}")
+    with pytest.raises(empjax.EmpjaxError, match="not an empjax run"):
+        empjax.train(smoke_run.config, foreign, fresh=fresh)
+    assert [path.name for path in foreign.iterdir()] == ["config.json"]
+    with filelock.FileLock(copy / ".lock"), pytest.raises(empjax.EmpjaxError, match="in use"):
+        empjax.train(smoke_run.config, copy, fresh=fresh)
+
+
+def test_load_explains_what_it_cannot_open(copy):
+    with pytest.raises(empjax.EmpjaxError, match="does not exist"):
+        empjax.load(copy / "nowhere")
+    with pytest.raises(empjax.EmpjaxError, match="a run inside it"):
+        empjax.load(copy.parent)
+    description = json.loads((copy / "agent.json").read_text())
+    (copy / "agent.json").write_text(json.dumps(description | {"format": 99}))
+    with pytest.raises(empjax.EmpjaxError, match="upgrade empjax"):
+        empjax.load(copy)
+
+
+@pytest.mark.parametrize("damage", ["truncate", "flip", "remove"])
+def test_a_damaged_checkpoint_falls_back_and_the_run_ends_the_same(smoke_run, copy, caplog, damage):
+    files = (path for path in (copy / "checkpoints/8/agent").rglob("d/*") if path.is_file())
+    victim = max(files, key=lambda path: path.stat().st_size)
+    data, half = victim.read_bytes(), victim.stat().st_size // 2
+    victim.write_bytes(
+        data[:half] if damage == "truncate" else data[:half] + bytes(64) + data[half + 64 :]
+    )
+    if damage == "remove":
+        shutil.rmtree(copy / "checkpoints/8/record")
+    empjax.load(copy)
+    assert "Checkpoint 8 is damaged. Falling back to checkpoint 4" in caplog.text
+    with (copy / "metrics.jsonl").open("a") as file:
+        file.write('{"iteration": 9, "env')
+    empjax.train(smoke_run.config, copy)
+    chex.assert_trees_all_equal(empjax.load(copy), smoke_run.agent)
+    lines = (copy / "metrics.jsonl").read_text().splitlines()
+    assert [json.loads(line)["iteration"] for line in lines] == list(range(9))
+
+
+def test_a_nan_stops_the_run_and_keeps_the_last_good_checkpoint(smoke_run, tmp_path, monkeypatch):
+    measure = loop.Trainer.measure
+
+    def poisoned(self, iteration, state, nats):
+        state = jax.tree.map(lambda x: x * float("nan"), state) if iteration == 6 else state
+        return measure(self, iteration, state, nats)
+
+    monkeypatch.setattr(loop.Trainer, "measure", poisoned)
+    with pytest.raises(empjax.EmpjaxError, match="not finite by iteration 6"):
+        empjax.train(smoke_run.config, tmp_path)
+    assert checkpoints.iterations(tmp_path / "checkpoints")[0] == 5
+    chex.assert_tree_all_finite(empjax.load(tmp_path))
+    assert not (tmp_path / "result.json").exists()
+
+
+def test_different_runs_get_different_default_paths(smoke_run):
+    changes = [{}, {"seed": 1}, {"posterior.rate": 0.5}, {"world.params.curriculum": False}]
+    paths = {default_path(resolve(override(smoke_run.config, change))) for change in changes}
+    assert len(paths) == len(changes)
