@@ -1,8 +1,8 @@
-"""x"""
+"""An agent and an object: four dimensions of skill, and a policy that gets every keypoint."""
 
 from ml_collections import ConfigDict
 
-from empjax.config import build
+from empjax.config import build, families
 
 
 def get_config(variants: str = "") -> ConfigDict:
@@ -10,34 +10,17 @@ def get_config(variants: str = "") -> ConfigDict:
         variants,
         {
             "world.name": "push",
-            "agent.memory": False,
-            "agent.encoder": "gated",
-            "agent.context_size": 1,
-            "agent.keypoints": 4,
-            "training.blur": (0.03, 0.003),
-            "agent.hypernetwork_hidden": (16,),
-            "evaluation.rounds": 64,
             "agent.skill_dim": 4,
+            "agent.encoder": "gated",
+            "agent.context_size": 4,
             "posterior.components": 3,
             "posterior.hidden": (64, 64),
         },
-        ensemble={
-            "iterations": 500,
-            "ensemble.chunk": 2,
-            "ensemble.trunk_batch": 128,
-            "training.action_noise": (0.1, 0.005),
-            "ensemble.policy_delta": (0.3, 0.04),
-            "ensemble.encoder_delta": (0.1, 0.02),
-            "training.encoder_rate": 0.01,
-        },
+        families.IMAGES,
         direct={
-            "iterations": 2500,
-            "agent.hypernetwork": True,
-            "agent.policy_hidden": (8,),
-            "training.policy_rate": 0.008,
-            "training.encoder_rate": 0.005,
-            "training.action_noise": (0.3, 0.08),
-            "direct.other_noise": 0.03,
-            "direct.last_step": 0,
+            "agent.hypernetwork": False,
+            "agent.policy_hidden": (32,),
+            "training.policy_rate": 0.005,
         },
+        paper_nets={"agent.context_size": 7},
     )

@@ -16,7 +16,7 @@ from . import __version__, evaluator, figures, loop, parallel, probe
 from .agent import Agent
 from .agent.spaces import Actions
 from .config import resolve
-from .config.settings import SETTINGS
+from .config.settings import DEFAULTS
 from .errors import EmpjaxError
 from .rundir import directory, snapshots
 from .worlds.task import Task
@@ -90,7 +90,7 @@ def evaluate(
     env_params: Any = None,
     key: jax.Array | None = None,
     *,
-    rounds: int = SETTINGS["evaluation.rounds"][0],
+    rounds: int = DEFAULTS["evaluation.rounds"],
 ) -> evaluator.Score:
     """Fits a fresh posterior to `agent` in `env`, and scores it on other episodes.
 
@@ -103,9 +103,7 @@ def evaluate(
         rounds: How long the posterior is fitted. More rounds give a tighter bound.
     """
     if not hasattr(env, "step_env"):
-        raise EmpjaxError(
-            f"Expected a gymnax environment, not {env!r}. Use `env, params = empjax.make(name)`."
-        )
+        raise EmpjaxError(f"Expected a gymnax environment, not {env!r}. Get one from empjax.make.")
     if rounds < 1:
         raise EmpjaxError(f"rounds must be at least 1, not {rounds}.")
     spec, params = agent.spec, env.default_params if env_params is None else env_params
@@ -115,8 +113,9 @@ def evaluate(
     )
     if (shape and tuple(shape), actions) != (spec.observation_shape, spec.actions):
         raise EmpjaxError(
-            f"The agent takes observations of shape {spec.observation_shape} and gives {spec.actions}, "
-            f"but {env.name} has {shape} and {actions}. Give a world with the agent's spaces."
+            f"The agent takes observations of shape {spec.observation_shape} and gives "
+            f"{spec.actions}, but {env.name} has {shape} and {actions}. "
+            "Give a world with the agent's spaces."
         )
     from .worlds.base import World  # Late, because importing gymnax starts JAX's backend.
 

@@ -74,6 +74,8 @@ class Trainer:
         )
         self.chunk = config.log_every or min(math.ceil(config.iterations / CHUNKS), LONGEST_CHUNK)
         self._init = parallel.jit(self.init, once=True)
+        # Tracing now finds any fault before a file is written.
+        self.learner_shapes = self._init.eval_shape(parallel.replicate(_key(config, _INIT)))[1]
 
     def init(self, key: jax.Array) -> tuple[Agent, Any]:
         """Returns an untrained agent, and its learner."""
@@ -85,7 +87,7 @@ class Trainer:
         return agent, self.method.init(keys[1], agent)
 
     def advance(self, key: jax.Array, state: Any, first: jax.Array) -> tuple[Any, jax.Array]:
-        """Takes a chunk of iterations from `first`. Returns the state, and their training scores."""
+        """Takes a chunk of iterations from `first`. Returns the state and the training scores."""
 
         def iterate(state: Any, iteration: jax.Array) -> tuple[Any, jax.Array]:
             def step() -> tuple[Any, jax.Array]:
@@ -107,15 +109,12 @@ class Trainer:
         """Returns the agent and the learner that this run starts from."""
         return self._init(parallel.replicate(_key(self.config, _INIT)))
 
-    def state_shapes(self) -> tuple[Agent, Any]:
-        return jax.eval_shape(self.init, _key(self.config, _INIT))
-
     def compile(self, state: Any) -> Callable[[], Callable[[Any, int], Any]]:
         """Starts to compile `advance` in the background. Returns a function that waits for it."""
         key, pool = parallel.replicate(_key(self.config, _TRAIN)), ThreadPoolExecutor(1)
         program = pool.submit(parallel.jit(self.advance).lower(key, state, 0).compile)
         pool.shutdown(wait=False)
-        return lambda: functools.partial(program.result(), key)
+        return lambda: functools.partial(parallel.check_memory(program.result()), key)
 
     def run(self, resumed: Snapshot | None = None) -> Iterator[Snapshot]:
         """Trains, and yields a snapshot at iteration 0 and after every chunk."""
@@ -161,7 +160,7 @@ class Trainer:
         return line | {"eval_nats": score.nats, "eval_stderr": score.stderr}, score.posterior
 
     def rounds_at(self, iteration: int) -> int:
-        """Returns how many rounds the evaluator gets at `iteration`: 0 between the curve's points."""
+        """Returns the evaluator's rounds at `iteration`: 0 between the curve's points."""
         settings, total = self.config.evaluation, self.config.iterations
         if iteration == total:
             return settings.rounds
@@ -174,6 +173,7 @@ class Trainer:
 def _check_finite(iteration: int, tree: Any) -> None:
     if not all(np.isfinite(leaf).all() for leaf in jax.device_get(jax.tree.leaves(tree))):
         raise EmpjaxError(
-            f"Training stopped: a loss or a parameter was not finite by iteration {iteration}. Any "
-            "checkpoint is from before that. Lower the learning rates, or check that the world gives no NaN."
+            f"Training stopped: a loss or a parameter was not finite by iteration {iteration}. "
+            "Every checkpoint is from before that. Lower the learning rates, or check that the "
+            "world gives no NaN."
         )

@@ -13,9 +13,12 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 import numpy as np
+import psutil
 import threadpoolctl
 from jax.flatten_util import ravel_pytree
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
+
+from .errors import EmpjaxError
 
 AXIS = "devices"
 MAX_HOST_DEVICES = 8  # Past this, the devices wait for each other longer than they work.
@@ -36,7 +39,7 @@ def use_all_cores() -> None:
 
 @contextlib.contextmanager
 def one_blas_thread() -> Iterator[None]:
-    """Wraps long computations. LAPACK's spare threads spin after each call, which halves our speed."""
+    """Wraps long computations. LAPACK's spare threads spin after each call, and halve our speed."""
     import scipy.linalg  # noqa: F401  JAX calls this library's LAPACK, so it must be loaded by now.
 
     with threadpoolctl.threadpool_limits(1, "blas"):
@@ -66,6 +69,23 @@ def jit(fn: Callable[..., Any], once: bool = False) -> Any:
     # On a CPU, level 1 compiles in 60% of the default's time, and these programs run as fast.
     options = {"xla_backend_optimization_level": 0 if once else 1}
     return jax.jit(everywhere, compiler_options=options if jax.default_backend() == "cpu" else None)
+
+
+def buffer_bytes(program: Any) -> int:
+    """Returns the memory that a compiled program takes on each device."""
+    sizes = program.memory_analysis()
+    return sizes.argument_size_in_bytes + sizes.output_size_in_bytes + sizes.temp_size_in_bytes
+
+
+def check_memory(program: Any) -> Any:
+    """Returns a compiled program, unless running it on the CPU would get the process killed."""
+    needed, present = buffer_bytes(program) * mesh().size, psutil.virtual_memory().total
+    if jax.default_backend() == "cpu" and needed > present:
+        raise EmpjaxError(
+            f"An iteration needs {needed / 2**30:.0f} GiB, and this machine has "
+            f"{present / 2**30:.0f}. Lower the batch, the networks' sizes or ensemble.chunk."
+        )
+    return program
 
 
 def sharded_map(fn: Callable[[Any], Any], xs: Any, chunk: int) -> Any:

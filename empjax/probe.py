@@ -31,13 +31,16 @@ def trace(task: Task, *agents: Agent) -> list[Traces]:
     return [jax.device_get(record(*x)) for x in inputs]
 
 
+def predict(units: np.ndarray, target: np.ndarray) -> np.ndarray:
+    """Fits `target` by least squares on the first half of the rows, and predicts the second."""
+    x, half = np.column_stack([units, np.ones(len(units))]), len(units) // 2
+    return x[half:] @ np.linalg.lstsq(x[:half], target[:half])[0]
+
+
 def r_squared(units: np.ndarray, target: np.ndarray) -> float:
-    """Fits `target` by least squares on half of the rows, and returns R² on the other half."""
-    x, half = np.column_stack([units, np.ones(len(units))]).astype(float), len(units) // 2
-    errors = x[half:] @ np.linalg.lstsq(x[:half], target[:half])[0] - target[half:]
-    return float(
-        1 - np.square(errors).sum() / np.square(target[half:] - target[half:].mean(0)).sum()
-    )
+    """Returns the share of the variance of `target` that `predict` explains."""
+    held_out = target[len(target) // 2 :]
+    return float(1 - np.square(predict(units, target) - held_out).mean() / held_out.var(0).mean())
 
 
 def scores(traces: Traces, time: int) -> dict[str, float]:

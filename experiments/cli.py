@@ -13,6 +13,7 @@ from typing import NoReturn
 
 from absl import flags
 
+from empjax.config.settings import SETTINGS
 from empjax.errors import EmpjaxError, unknown
 
 COMMANDS = {
@@ -38,14 +39,14 @@ def main() -> None:
 
 
 def launch(command: Callable[[list[str]], None], argv: list[str]) -> None:
-    """Runs a command. A fault of the user's or the machine's ends in one message, not a traceback."""
+    """Runs a command. A fault of the user's or the machine's ends in one message."""
     _set_up()
     try:
         command(argv)
     except EmpjaxError as error:
         _fail(error)
     except OSError as error:
-        _fail(f"{error}. Mend that and run the same command again: all that was saved is kept.")
+        _fail(f"{error}. Mend that, and run the command again. What was saved is kept.")
     except KeyboardInterrupt as stop:
         print(f"Stopped. {stop}".strip(), file=sys.stderr)
         sys.exit(130)
@@ -75,8 +76,6 @@ def parse(
                 f"Unexpected argument {flag!r}. Write --flag=value, and quote any spaces."
             )
         if not (settings and flag.startswith("--config.")):
-            from empjax.config.settings import SETTINGS
-
             keys = [f"--config.{key}" for key in SETTINGS if settings]
             near = [key for key in keys if key.endswith(f".{flag.lstrip('-')}")]
             if near:
@@ -92,7 +91,8 @@ def describe(nats: float, stderr: float, ceiling: float) -> str:
     """Returns the lines that give a score."""
     skills = math.exp(nats)
     count = f"{skills:,.0f}" if skills >= 10 else f"{skills:.1f}"
-    return f"score    {nats:.2f} ± {stderr:.2f} nats, or about {count} skills\nceiling  {ceiling:.2f} nats"
+    score = f"score    {nats:.2f} ± {stderr:.2f} nats, or about {count} skills"
+    return f"{score}\nceiling  {ceiling:.2f} nats"
 
 
 def _set_up() -> None:

@@ -60,8 +60,7 @@ def iteration(world: str, variants: str, changes: dict[str, Any], repeats: int =
     compile_seconds = time.perf_counter() - began
     with parallel.one_blas_thread():
         seconds = min(_seconds(lambda: advance(state, 0)) for _ in range(repeats)) / trainer.chunk
-    buffers = advance.func.memory_analysis()  # type: ignore[attr-defined]
-    size = sum(getattr(buffers, f"{kind}_size_in_bytes") for kind in ("argument", "output", "temp"))
+    size = parallel.buffer_bytes(advance.func) * jax.device_count()  # type: ignore[attr-defined]
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (
         1 if sys.platform == "darwin" else 1024
     )

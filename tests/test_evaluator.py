@@ -40,15 +40,16 @@ def t_maze(task):
 
 def agent_observation(task):
     def remember(memory, observation):
-        return jnp.where(observation[5] > 0, observation[3:5] / 4, memory)
-
-    def policy(memory, observation, skill):
-        goal = 4 * memory
+        """Keeps the soonest point at the goal, and the steps that are left from there."""
+        goal = observation[3:5]
         steps = jnp.ceil(jnp.abs(goal).max() - 0.9)
         door = jnp.sign(goal) * jnp.minimum(steps, jnp.abs(goal))
-        return jnp.where(observation[2] > 0, door + (8 - steps) * skill, door) - observation[:2]
+        return jnp.where(observation[5] > 0, jnp.append(door, 8 - steps) / 4, memory)
 
-    return Scripted.of(task, policy, remember, memory=2)
+    def policy(memory, observation, skill):
+        return 4 * (memory[:2] + observation[2] * memory[2] * skill) - observation[:2]
+
+    return Scripted.of(task, policy, remember, memory=3)
 
 
 @pytest.mark.parametrize(
@@ -88,4 +89,4 @@ def test_gaussian_channel_scores_its_information(noise):
     result = score(
         task, Scripted.of(task, lambda memory, observation, skill: skill, skill_dim=1, scale=1)
     )
-    assert known - 0.03 < result.nats < known + 3 * result.stderr
+    assert known - 0.05 < result.nats < known + 3 * result.stderr

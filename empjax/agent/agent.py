@@ -108,7 +108,7 @@ class Agent:
         return self.spec.policy_module().apply(weights, self._skill(skill), inputs)
 
     def hypernetwork(self, context: Context) -> Any:
-        """Returns what c0 adds to the policy's weights, and the features in which that is linear."""
+        """Returns what c0 adds to the policy's weights, and the hidden layer behind that."""
         return self._hypernetwork().apply(self.params["hypernetwork"], context.features)
 
     def encode(self, context: Context | None, action: Any, observation: Any, noise: Any) -> Context:
@@ -124,6 +124,13 @@ class Agent:
         return None if key is None else jax.random.normal(key, (*steps, self.spec.context_size))
 
     def normalise(self, observation: Any) -> jax.Array:
+        if self.spec.keypoints and jnp.issubdtype(
+            getattr(observation, "dtype", float), jnp.integer
+        ):
+            raise EmpjaxError(
+                f"Expected a float image of shape {self.spec.observation_shape}, not "
+                f"{observation.dtype} of shape {observation.shape}. Scale the pixels to [0, 1]."
+            )
         observation = _one("observation", observation, self.spec.observation_shape)
         return (observation - self.statistics["centre"]) / self.statistics["scale"]
 
@@ -148,7 +155,13 @@ class Agent:
 
 
 def _one(name: str, value: Any, shape: tuple[int, ...]) -> jax.Array:
-    value = jnp.asarray(value, jnp.float32)
+    try:
+        value = jnp.asarray(value, jnp.float32)
+    except (TypeError, ValueError):
+        found = type(value).__name__
+        raise EmpjaxError(
+            f"Expected the {name} as an array of shape {shape}, not a {found}."
+        ) from None
     if value.shape != shape:
         raise EmpjaxError(
             f"Expected one {name} of shape {shape}, not {value.shape}. For a batch, use jax.vmap."

@@ -1,9 +1,8 @@
 """Encoders: p_η(c′ | c, a, o′).
 
-An encoder is a linen module with `__call__(carry, action, observation, noise) -> (carry, features)`.
-`observation` is a vector: for an image, its keypoints.
-The carry is None at the start of an episode. Given standard normal noise it samples, and given
-None it returns the mean.
+Each is a linen module with `__call__(carry, action, observation, noise) -> (carry, features)`.
+`observation` is a vector: for an image, its keypoints. The carry is None at the start of an
+episode. Given standard normal noise an encoder samples, and given None it returns the mean.
 """
 
 from typing import Any

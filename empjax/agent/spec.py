@@ -49,7 +49,8 @@ class Spec:
         if self.keypoints and (len(shape) != 3 or shape[2] > MAX_CHANNELS):
             raise EmpjaxError(
                 f"The image encoder takes (height, width, channels), with up to {MAX_CHANNELS} "
-                f"channels, but observations have shape {shape}. For a vector, set agent.keypoints=0."
+                f"channels, but observations have shape {shape}. "
+                "A vector needs agent.keypoints=0."
             )
         if not self.keypoints and len(shape) != 1:
             raise EmpjaxError(

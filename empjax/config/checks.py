@@ -7,7 +7,7 @@ from ml_collections import ConfigDict
 
 from .. import worlds
 from ..errors import EmpjaxError, unknown
-from .settings import SETTINGS, WORLD_PARAMS
+from .settings import DEFAULTS, SETTINGS, WORLD_PARAMS
 
 _PARAMS = "world.params."
 _KINDS = {key: kind for key, (_, kind) in SETTINGS.items()}
@@ -42,8 +42,7 @@ def nest(flat: dict[str, Any]) -> ConfigDict:
 
 def override(config: Any, changes: dict[str, Any]) -> ConfigDict:
     """Returns a copy of `config` with `changes`, which are by dotted key and may be text."""
-    defaults = {key: default for key, (default, _) in SETTINGS.items()}
-    return nest(defaults | flatten(config) | {key: _read(key, x) for key, x in changes.items()})
+    return nest(DEFAULTS | flatten(config) | {key: _read(key, x) for key, x in changes.items()})
 
 
 def from_saved(saved: dict[str, Any]) -> ConfigDict:
@@ -62,7 +61,7 @@ def resolve(config: Any) -> ConfigDict:
     for name in sorted(set(config.world.params) - set(own)):
         raise EmpjaxError(
             f"The world {config.world.name} has no parameter {name!r} (it has: "
-            f"{', '.join(own) or 'none'}). Start from its own config, --config={config.world.name}."
+            f"{', '.join(own) or 'none'}). Start from --config={config.world.name}."
         )
     own |= {"curriculum": True} if "curriculum" in own else {}
     own |= config.world.params.to_dict()

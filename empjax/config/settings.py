@@ -67,6 +67,8 @@ SETTINGS: dict[str, tuple[Any, Kind]] = {
     "evaluation.curve_points": (8, _STEPS),
 }
 
+DEFAULTS = {key: default for key, (default, _) in SETTINGS.items()}
+
 # `world.params` takes those of these that the chosen world has.
 WORLD_PARAMS: dict[str, Kind] = {
     "curriculum": SWITCH,

@@ -7,7 +7,8 @@ from ml_collections import ConfigDict
 
 from ..errors import EmpjaxError, unknown
 from .checks import nest
-from .settings import SETTINGS
+from .families import Family
+from .settings import DEFAULTS
 
 
 class Variant(NamedTuple):
@@ -15,17 +16,7 @@ class Variant(NamedTuple):
     settings: dict[str, Any]
 
 
-_PAPER_NETS = {
-    "agent.encoder": "plain",
-    "agent.context_size": 4,
-    "agent.policy_hidden": (16, 16),
-    "agent.policy_skip": False,
-    "agent.products": False,
-    "agent.hypernetwork": True,
-    "agent.hypernetwork_hidden": (32,),
-}
-
-# Applied in this order, whatever order they are named in.
+# Applied in this order, whatever order they are named in. `paper` includes `paper_nets`.
 VARIANTS = {
     "direct": Variant(
         "the same objective by back-propagation: faster, and for networks of any size",
@@ -43,12 +34,20 @@ VARIANTS = {
         },
     ),
     "paper_nets": Variant(
-        "the papers' networks: a small learned context, no skip paths", _PAPER_NETS
+        "the papers' networks: a small learned context, no skip paths",
+        {
+            "agent.encoder": "plain",
+            "agent.context_size": 4,
+            "agent.policy_hidden": (16, 16),
+            "agent.policy_skip": False,
+            "agent.products": False,
+            "agent.hypernetwork": True,
+            "agent.hypernetwork_hidden": (32,),
+        },
     ),
     "paper": Variant(
         "every published setting; meant for an accelerator",
-        _PAPER_NETS
-        | {
+        {
             "iterations": 5000,
             "log_every": 1,
             "agent.hypernetwork_gain": 1.0,
@@ -109,22 +108,29 @@ _CONFLICTS = {
 }
 
 
-def build(variants: str, common: dict[str, Any], **tuned: dict[str, Any]) -> ConfigDict:
+def build(
+    variants: str, common: dict[str, Any], family: Family | None = None, **tuned: dict[str, Any]
+) -> ConfigDict:
     """Returns a locked config. Every file in configs/ is one call of this.
 
     Args:
         variants: Names from `VARIANTS`, with commas between.
         common: The world's settings, by dotted key.
+        family: Settings shared with similar worlds, which the world's own override.
         **tuned: The world's settings for one variant, applied after that variant's own. Those
             under `ensemble` apply unless the variant is `direct`.
     """
-    names = _parse(variants)
-    layers = [{key: default for key, (default, _) in SETTINGS.items()}]
-    layers += [VARIANTS["direct"].settings] if "direct" in names else []
-    layers += [common, tuned.get("direct" if "direct" in names else "ensemble", {})]
-    for name in (name for name in names if name != "direct"):
-        layers += [VARIANTS[name].settings, tuned.get("paper_nets", {}) if name == "paper" else {}]
-        layers += [tuned.get(name, {})]
+    names, tuned = _parse(variants), tuned | {"common": common}
+    for name in set(tuned) - {"common", "ensemble", *VARIANTS}:
+        raise unknown("variant", name, ["ensemble", *VARIANTS])
+    order = ["common", *(() if "direct" in names else ["ensemble"])]
+    for name in names:
+        order += ["paper_nets", name] if name == "paper" else [name]
+    # `direct` changes the defaults, so it goes beneath the world's settings. Others go on top.
+    layers = [DEFAULTS, VARIANTS["direct"].settings if "direct" in names else {}]
+    for name in order:
+        layers += [VARIANTS[name].settings if name in VARIANTS and name != "direct" else {}]
+        layers += [(family or {}).get(name, {}), tuned.get(name, {})]
     flat = {key: value for layer in layers for key, value in layer.items()}
     if "smoke" in names:
         flat["ensemble.steps"] = min(flat["ensemble.steps"], 2)

@@ -15,12 +15,12 @@ def draw_all(
     metrics: list[dict[str, Any]],
     traces: list[Traces],
 ) -> None:
-    """Writes a finished run's figures. `traces` are the trained and the untrained agent's, if any."""
+    """Writes a run's figures. `traces` are the trained and the untrained agent's, if any."""
     from . import (
         curve,
         representation,
         skills,
-    )  # Late: only a run with a directory needs matplotlib.
+    )  # Late, since they load matplotlib.
 
     task, config = trainer.evaluation_task, trainer.config
     title = " ".join([config.world.name, *config.variants, f"(seed {config.seed})"])

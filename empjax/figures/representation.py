@@ -4,7 +4,7 @@ import numpy as np
 from matplotlib import colormaps
 from matplotlib.figure import Figure
 
-from ..probe import Traces, scores
+from ..probe import Traces, predict, scores
 
 SHOWN = 60
 
@@ -12,7 +12,7 @@ SHOWN = 60
 def draw(before: Traces, after: Traces, start: int) -> Figure:
     """`start` is the time at which the skill starts."""
     figure = Figure(figsize=(16, 4.6))
-    figure.subplots_adjust(left=0.04, right=0.99, bottom=0.12, top=0.86, wspace=0.22)
+    figure.subplots_adjust(left=0.05, right=0.99, bottom=0.12, top=0.86, wspace=0.22)
     untrained, trained, through_time, probes = figure.subplots(1, 4)
     name = "position" if "position" in after.hidden else next(iter(after.hidden))
     truth, colours = after.hidden[name], _colours(after.hidden[name])
@@ -22,13 +22,13 @@ def draw(before: Traces, after: Traces, start: int) -> Figure:
         axes.set(title=f"c0 {when} training, by {name}", xlabel="first principal component")
     untrained.set_ylabel("second principal component")
 
-    units = after.units - after.units.mean(0, keepdims=True)
-    direction = np.linalg.lstsq(units[:, start], truth[:, 0] - truth[:, 0].mean())[0]
-    for path, colour in zip(units[:SHOWN] @ direction, colours[:SHOWN], strict=True):
+    steps = after.units.swapaxes(0, 1)
+    read_outs = np.stack([predict(units, truth[:, 0])[-SHOWN:] for units in steps], 1)
+    for path, colour in zip(read_outs, colours[-SHOWN:], strict=True):
         through_time.plot(path, color=colour, linewidth=0.8)
     through_time.axvline(start, color="black", linestyle=":")
     through_time.set(
-        title=f"the direction that gives {name}[0] at c0", xlabel="step (dotted: the skill starts)"
+        title=f"{name}[0] at c0, read from each step", xlabel="step (dotted: the skill starts)"
     )
 
     for offset, traces, when in ((-0.2, before, "before"), (0.2, after, "after")):

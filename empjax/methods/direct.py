@@ -49,14 +49,12 @@ class Direct:
     def step(
         self, key: jax.Array, agent: Agent, learner: Learner, schedule: Schedule
     ) -> tuple[Agent, Learner, jax.Array]:
-        grads, nats = self.gradient(
-            key, agent, {name: x.params for name, x in learner.items()}, schedule
-        )
+        grads, nats = self.gradient(key, agent, _params(learner), schedule)
         learner = {
             name: x.descend(grads[name], schedule.rate * self.rates[name])
             for name, x in learner.items()
         }
-        return _install(agent, {name: x.params for name, x in learner.items()}), learner, nats
+        return _install(agent, _params(learner)), learner, nats
 
     def gradient(
         self, key: jax.Array, agent: Agent, params: Any, schedule: Schedule
@@ -87,21 +85,14 @@ class Direct:
         actor = agent.with_params(encoder=encoder)
 
         def run(noise: jax.Array) -> tuple[jax.Array, jax.Array]:
-            end, steps = rollout.run_skill(
-                keys.steps, task, actor, start, skillset, skill, scale * noise
-            )
-            ending = training_view(
-                keys.blur,
-                agent,
-                rollout.ending(keys.outcome, task, agent, start, end, skill),
-                schedule,
-            )
-            nats = self.posterior.apply(posterior, ending.context, ending.outcome).information(
-                skill
-            )
+            offsets = scale * noise
+            end, steps = rollout.run_skill(keys.steps, task, actor, start, skillset, skill, offsets)
+            ending = rollout.ending(keys.outcome, task, agent, start, end, skill)
+            context, outcome, _ = training_view(keys.blur, agent, ending, schedule)
+            nats = self.posterior.apply(posterior, context, outcome).information(skill)
             # ∇ log N(drive + scale · noise; drive, scale²) = ∇ drive · noise / scale. An entry that
             # is clipped to the same action in both runs had no effect, and would only add variance.
-            counts = mirrored & agent.spec.actions.responds(steps.drive, scale * noise)
+            counts = mirrored & agent.spec.actions.responds(steps.drive, offsets)
             return nats, jnp.sum(steps.drive * counts * noise / (scale * chance))
 
         nats, log_prob = jax.vmap(run)(jnp.stack([noise, jnp.where(mirrored, -noise, noise)]))
@@ -118,7 +109,7 @@ class Direct:
         one decides whether a door is passed at all, so its noise may be wider.
 
         Returns:
-            For each step, as columns: whether it is mirrored, the chance of that, and its noise's s.d.
+            Three columns by step: whether it is mirrored, the chance of that, and its noise's s.d.
         """
         settings, steps = self.settings, self.task.skill_steps
         last = np.arange(steps)[:, None] == steps - 1
@@ -127,16 +118,16 @@ class Direct:
         mirrored = jnp.arange(steps)[:, None] == jnp.sum(which >= jnp.cumsum(chance)[:-1])
         noise = schedule.action_noise
         wide = geometric(width, noise, jnp.maximum(noise, settings.widest_probe))
-        return (
-            mirrored,
-            chance,
-            jnp.where(mirrored, jnp.where(last, noise, wide), settings.other_noise * noise),
-        )
+        probe = jnp.where(last, noise, wide)
+        return mirrored, chance, jnp.where(mirrored, probe, settings.other_noise * noise)
 
     def env_steps(self, agent: Agent) -> int:
-        return self.settings.histories * (
-            self.task.history_steps + 2 * self.settings.skills * self.task.skill_steps
-        )
+        each = self.task.history_steps + 2 * self.settings.skills * self.task.skill_steps
+        return self.settings.histories * each
+
+
+def _params(learner: Learner) -> dict[str, Any]:
+    return {name: x.params for name, x in learner.items()}
 
 
 def _install(agent: Agent, params: dict[str, Any]) -> Agent:

@@ -1,5 +1,6 @@
 """Checkpoints: one orbax directory for each saved iteration."""
 
+import json
 import logging
 import shutil
 import tempfile
@@ -8,13 +9,12 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-import jax
-import numpy as np
 import orbax.checkpoint as ocp
 
 from ..errors import EmpjaxError
 
 KEEP = 3
+CHECKSUMS = "checksums.json"
 log = logging.getLogger("empjax")
 
 
@@ -22,8 +22,8 @@ def _checkpointer() -> ocp.Checkpointer:
     return ocp.Checkpointer(ocp.CompositeCheckpointHandler())
 
 
-def _checksum(tree: Any) -> int:
-    return zlib.crc32(b"".join(np.asarray(leaf).tobytes() for leaf in jax.tree.leaves(tree)))
+def _checksum(path: Path) -> int:
+    return zlib.crc32(path.read_bytes())
 
 
 def iterations(root: Path) -> list[int]:
@@ -33,12 +33,15 @@ def iterations(root: Path) -> list[int]:
 
 def save(root: Path, iteration: int, items: dict[str, Any], metrics: list[dict[str, Any]]) -> None:
     """Saves nested dicts of arrays and the metrics so far, all or nothing, then drops old saves."""
-    record = {"metrics": metrics, "checksums": {name: _checksum(x) for name, x in items.items()}}
-    args: dict[str, Any] = {name: ocp.args.PyTreeSave(tree) for name, tree in items.items()}
+    partial = root / f"{iteration}.tmp"
+    args = {name: ocp.args.PyTreeSave(tree) for name, tree in items.items()}
     root.mkdir(exist_ok=True)
-    _checkpointer().save(
-        root / str(iteration), ocp.args.Composite(record=ocp.args.JsonSave(record), **args)
-    )
+    content = ocp.args.Composite(metrics=ocp.args.JsonSave({"lines": metrics}), **args)
+    _checkpointer().save(partial, content, force=True)
+    files = (path for path in partial.rglob("*") if path.is_file())
+    checksums = {path.relative_to(partial).as_posix(): _checksum(path) for path in files}
+    (partial / CHECKSUMS).write_text(json.dumps(checksums))
+    partial.rename(root / str(iteration))
     for old in iterations(root)[KEEP:]:
         (root / str(old)).rename(root / f"{old}.tmp")
     for leftover in root.glob("*tmp*"):
@@ -47,22 +50,20 @@ def save(root: Path, iteration: int, items: dict[str, Any], metrics: list[dict[s
 
 def restore(root: Path, names: Sequence[str]) -> tuple[dict[str, Any], list[dict[str, Any]]]:
     """Returns the items `names` and the metrics of the newest checkpoint that is whole."""
-    damaged: list[int] = []
-    for iteration in iterations(root):
-        try:
-            restored = _read(root / str(iteration), names)
-        except Exception as error:  # orbax raises a different type for each kind of damage.
-            log.debug("Checkpoint %d: %r", iteration, error)
-            damaged.append(iteration)
-            continue
-        for bad in damaged:
-            log.warning("Checkpoint %d is damaged. Falling back to checkpoint %d.", bad, iteration)
-        return restored
-    if damaged:
+    saved = iterations(root)
+    if not saved:
+        raise EmpjaxError(f"{root.parent} has no checkpoint yet. Run its training command again.")
+    newest = next((i for i in saved if _is_whole(root / str(i))), None)
+    if newest is None:
         raise EmpjaxError(
             f"Every checkpoint in {root} is damaged. Put back a copy, or start anew with --fresh."
         )
-    raise EmpjaxError(f"{root.parent} has no checkpoint yet. Run its training command again.")
+    for bad in saved[: saved.index(newest)]:
+        log.warning("Checkpoint %d is damaged. Falling back to checkpoint %d.", bad, newest)
+    args = {name: ocp.args.PyTreeRestore() for name in names}
+    content = ocp.args.Composite(metrics=ocp.args.JsonRestore(), **args)
+    found = _checkpointer().restore(root / str(newest), content)
+    return {name: found[name] for name in names}, found["metrics"]["lines"]
 
 
 def set_aside_after(root: Path, iteration: int) -> None:
@@ -73,10 +74,9 @@ def set_aside_after(root: Path, iteration: int) -> None:
             (root / str(later)).rename(aside / str(later))
 
 
-def _read(path: Path, names: Sequence[str]) -> tuple[dict[str, Any], list[dict[str, Any]]]:
-    args: dict[str, Any] = {name: ocp.args.PyTreeRestore() for name in names}
-    found = _checkpointer().restore(path, ocp.args.Composite(record=ocp.args.JsonRestore(), **args))
-    for name in names:
-        if _checksum(found[name]) != found["record"]["checksums"][name]:
-            raise ValueError(f"wrong checksum for {name}")
-    return {name: found[name] for name in names}, found["record"]["metrics"]
+def _is_whole(path: Path) -> bool:
+    try:
+        checksums = json.loads((path / CHECKSUMS).read_bytes())
+        return all(_checksum(path / name) == checksum for name, checksum in checksums.items())
+    except (FileNotFoundError, NotADirectoryError, ValueError):
+        return False

@@ -116,7 +116,7 @@ class RunDirectory:
             held = filelock.FileLock(self.path / LOCK).acquire(blocking=False)
         except filelock.Timeout:
             raise EmpjaxError(
-                f"{self.path} is in use by a live run. Wait for it, stop it, or give another workdir."
+                f"{self.path} is in use by a live run. Wait, stop it, or give another workdir."
             ) from None
         with held:
             yield

@@ -41,7 +41,7 @@ def resume(folder: RunDirectory, trainer: Trainer) -> Snapshot | None:
         folder.write_metrics([])
         return None
     items, metrics = checkpoints.restore(folder.checkpoints, ("agent", "posterior", "learner"))
-    shapes, structure = jax.tree.flatten(trainer.state_shapes()[1])
+    shapes, structure = jax.tree.flatten(trainer.learner_shapes)
     parts = np.split(items["learner"]["words"], np.cumsum([x.size for x in shapes])[:-1])
     leaves = [part.view(x.dtype).reshape(x.shape) for part, x in zip(parts, shapes, strict=True)]
     snapshot = Snapshot(_agent(trainer.spec, items), structure.unflatten(leaves), metrics)

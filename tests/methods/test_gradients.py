@@ -43,10 +43,14 @@ def jostled(config):
     """Returns an agent with no weight at zero, so that every part has a gradient."""
     agent = untrained(TASK, config)
     weights, unravel = ravel_pytree(agent.params)
-    return agent.replace(params=unravel(weights + 0.1 * jax.random.normal(KEY, weights.shape)))
+    params = unravel(weights + 0.05 * jax.random.normal(KEY, weights.shape))
+    # The policy's linear path reads the memory firmly, so that η matters. Rows: z, o, memory.
+    layer = params["policy"]["params"][max(params["policy"]["params"])]
+    layer["kernel"] = layer["kernel"].at[3:5].add(1.0)
+    return agent.replace(params=params)
 
 
-def true_gradient(agent, module, posterior, noise):
+def true_gradient(agent, module, posterior, noise, through_q=True):
     """Back-propagates I^V through the world, using none of the library's rollout."""
     env, params = Differentiable(), TASK.params
 
@@ -62,7 +66,8 @@ def true_gradient(agent, module, posterior, noise):
             action = jnp.clip(drive + noise * jax.random.normal(keys[3 + step], (1,)), -1, 1)
             observation, state, *_ = env.step_env(keys[5 + step], state, action, params)
             context = actor.observe(context, action, observation)
-        return module.apply(posterior, actor.features(first), observation).information(skill)
+        features = first.features if through_q else jax.lax.stop_gradient(first.features)
+        return module.apply(posterior, features, observation).information(skill)
 
     keys = jax.random.split(jax.random.key(1), 100_000)
     return jax.jit(jax.grad(lambda w: jax.vmap(nats, (None, 0))(w, keys).mean()))(agent.params)
@@ -96,7 +101,7 @@ def test_ensemble_gradients_point_the_way_jax_grad_does(kind):
         ),
         training__action_noise=(0, 0),
         ensemble__policy_delta=(0.1, 0.1),
-        ensemble__encoder_delta=(0.3, 0.3),
+        ensemble__encoder_delta=(0.1, 0.1) if kind == "published" else (0.02, 0.02),
     )
     agent, method, schedule = (
         jostled(config),
@@ -111,30 +116,26 @@ def test_ensemble_gradients_point_the_way_jax_grad_does(kind):
     trunk, _ = repeat(
         lambda key, trunk: (reference.fit_trunk(key, agent, trunk, schedule), None), trunk, 300
     )
-    truth = true_gradient(agent, reference.posteriors.module, trunk.params, 0)
+    # Whole posteriors follow a change in c0, so for them it has no effect through q.
+    truth = true_gradient(agent, reference.posteriors.module, trunk.params, 0, kind == "default")
     learner = jax.jit(method.init)(KEY, agent)
 
-    for name, part in (("skills", "policy"), ("encoder", "encoder")):
+    for name, weights, part in (("skills", "policy", "policy"), ("encoder", "base", "encoder")):
         half, start = method.halves[name], learner.halves[name]
 
         def step(key, state, half=half, start=start):
             """Fits the members, and measures the actor's gradient without taking its step."""
             state, _ = method.update_actor_critic(key, half, agent, state, trunk.params, schedule)
-            gain = jnp.array([0, 1.0]) * jnp.linspace(0.3, 1.5, 16)[:, None]
-            contexts = jax.vmap(lambda o: agent.observe(agent.begin(0 * o), jnp.zeros(1), o))(gain)
-            batch = contexts, jax.vmap(lambda c: half.situation(agent, c))(contexts)
-            loss = jax.grad(method.actor_loss)
-            grads = loss(
-                start.actor.params, half, agent, state.members.critic, batch, half.delta[0]
+            unit, critics = half.delta[0], state.members.critic
+            batch = method.draw_batch(half, agent, schedule, unit, key)
+            grads = jax.grad(method.actor_loss)(
+                start.actor.params, half, agent, critics, batch, unit
             )
-            return state._replace(actor=start.actor), grads[
-                "policy" if half.__class__.__name__ == "SkillHalf" else "base"
-            ]
+            return state._replace(actor=start.actor), grads
 
-        with jax.numpy_rank_promotion("allow"):
-            _, grads = repeat(step, start, 600 if kind == "published" else 200)
+        grads = repeat(step, start, 600 if kind == "published" else 200)[1][weights]
         ascent = -flat(jax.tree.map(lambda g: g[len(g) // 2 :].mean(0), grads))
-        assert cosine(ascent, flat(truth[part])) > (0.8 if kind == "published" else 0.95), name
+        assert cosine(ascent, flat(truth[part])) > (0.85 if kind == "published" else 0.98), name
 
 
 @pytest.mark.parametrize("hypernetwork", [False, True])

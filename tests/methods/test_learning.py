@@ -78,5 +78,5 @@ def test_paper_runs_an_iteration_at_its_real_network_sizes():
 
 @pytest.mark.parametrize("variants", ["fixed,loose,smoke", "direct,fixed,paper_nets,smoke"])
 def test_fixed_leaves_the_encoder_alone(variants):
-    _, before, after = first_iteration(configure("t_maze", variants))
+    _, before, after = first_iteration(configure("t_maze", variants, log_every=4))
     assert moved(before, after, "policy") and not moved(before, after, "encoder")

@@ -80,7 +80,7 @@ def test_a_damaged_checkpoint_falls_back_and_the_run_ends_the_same(smoke_run, co
         data[:half] if damage == "truncate" else data[:half] + bytes(64) + data[half + 64 :]
     )
     if damage == "remove":
-        shutil.rmtree(copy / "checkpoints/8/record")
+        shutil.rmtree(copy / "checkpoints/8/metrics")
     empjax.load(copy)
     assert "Checkpoint 8 is damaged. Falling back to checkpoint 4" in caplog.text
     with (copy / "metrics.jsonl").open("a") as file:

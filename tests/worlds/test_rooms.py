@@ -47,12 +47,12 @@ def test_gray_room_draws_the_agents_block():
 
 def test_noisy_gray_room_draws_every_pixel_anew():
     observations, _ = play(
-        *empjax.make("noisy_gray_room"), np.zeros((1, 2)), count=2000, position=[-5, -5]
+        *empjax.make("noisy_gray_room"), np.zeros((2, 2)), count=2000, position=[-5, -5]
     )
     assert (observations[:, 1, :3, :3] == 1).all()
     assert_uniform(observations[:200, 1, 3:], 0, 0.5)
     assert_uniform(observations[:, 1, 17, 4], 0, 0.5)
-    pixels = observations[:, :, 8:12].reshape(2000, -1)
+    pixels = observations[:, 1:, 8:12].reshape(2000, -1)
     assert abs(np.corrcoef(pixels.T) - np.eye(256)).max() < 0.12
 
 

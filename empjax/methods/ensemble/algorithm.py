@@ -14,12 +14,15 @@ from ml_collections import ConfigDict
 
 from ... import parallel, rollout
 from ...agent import Agent
+from ...errors import EmpjaxError
 from ...optimizer import Trainable
 from ...worlds.task import Task
 from ..common import Schedule, blank_view, geometric, training_posterior, training_view
 from .critics import CRITICS
 from .halves import EncoderHalf, Half, Situation, SkillHalf, Trial, draw_trial, run_trial
 from .posteriors import POSTERIORS
+
+MAX_MEMBERS = 20_000
 
 
 class Batch(NamedTuple):
@@ -174,6 +177,12 @@ class Ensemble:
         context = agent.begin(jnp.zeros(agent.spec.observation_shape))
 
         def actor_critic(key: jax.Array, half: Half) -> ActorCritic:
+            if half.size(agent) > MAX_MEMBERS:
+                raise EmpjaxError(
+                    f"A network has {half.size(agent):,} parameters, and this method takes up to "
+                    f"{MAX_MEMBERS:,}, since each needs its own rollouts. Use the `direct` variant."
+                )
+
             def member(keys: jax.Array) -> Member:
                 posterior = Trainable.create(self.posteriors.init(keys[0], blank), "adam")
                 return Member(posterior, self.critics.init(keys[1], half.situation(agent, context)))

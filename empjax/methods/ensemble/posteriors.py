@@ -31,7 +31,7 @@ class Loose:
 
 
 class Heads(Loose):
-    """The trunk's components, shifted by δ times a member's own linear function of c0 and of its mean.
+    """The trunk's components, shifted by δ times a member's linear function of c0 and their mean.
 
     The shift starts at zero: members that start with random weights on δ drown the signal.
     """
