@@ -46,7 +46,9 @@ def evaluation_key(config: ConfigDict, iteration: int) -> jax.Array:
 
 
 def _key(config: ConfigDict, use: int) -> jax.Array:
-    return jax.random.wrap_key_data(np.uint32([use, config.seed]), impl="threefry2x32")
+    return jax.random.wrap_key_data(
+        jnp.asarray(np.array([use, config.seed], np.uint32)), impl="threefry2x32"
+    )
 
 
 def tasks(config: ConfigDict) -> tuple[Task, Task]:
@@ -93,7 +95,7 @@ class Trainer:
             def step() -> tuple[Any, jax.Array]:
                 schedule = Schedule.at(self.config, iteration)
                 agent, learner, nats = self.method.step(
-                    jax.random.fold_in(key, iteration), *state, schedule
+                    jax.random.fold_in(key, iteration), state[0], state[1], schedule
                 )
                 return (agent, learner), nats
 

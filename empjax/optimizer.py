@@ -30,7 +30,7 @@ class _Moments(NamedTuple):
 
 
 class SoapState(NamedTuple):
-    count: jax.Array
+    steps: jax.Array
     moments: list[_Moments]
 
 
@@ -92,7 +92,7 @@ def scale_by_soap() -> optax.GradientTransformation:
 
     def update(grads: Any, state: Any, params: Any = None) -> tuple[Any, SoapState]:
         leaves, structure = jax.tree.flatten(grads)
-        count = state.count + 1
+        count = state.steps + 1
         moments = [_observe(m, _as_matrix(g)) for m, g in zip(state.moments, leaves, strict=True)]
         steps = [
             _direction(m, count).reshape(g.shape) for m, g in zip(moments, leaves, strict=True)
@@ -100,7 +100,7 @@ def scale_by_soap() -> optax.GradientTransformation:
         moments = jax.lax.cond(
             count % REFRESH_EVERY == 2, lambda ms: [_refresh(m) for m in ms], lambda ms: ms, moments
         )
-        return structure.unflatten(steps), SoapState(count, moments)
+        return jax.tree.unflatten(structure, steps), SoapState(count, moments)
 
     return optax.GradientTransformation(init, update)
 
@@ -111,8 +111,7 @@ OPTIMIZERS = {
 }
 
 
-@struct.dataclass
-class Trainable:
+class Trainable(struct.PyTreeNode):
     """Parameters, together with their optimiser's state."""
 
     params: Any

@@ -19,7 +19,7 @@ EPISODES = 2000
 class Traces(NamedTuple):
     """Evaluation episodes. `units` is (episodes, 1 + history + skill steps, learned units)."""
 
-    units: np.ndarray
+    units: Any
     hidden: dict[str, np.ndarray]  # The true quantities when the skill starts.
 
 

@@ -85,7 +85,8 @@ class Benchmark:
     def scaling(self) -> Rows:
         """time and memory on t_maze, at 1 and 10 times each size"""
         for method, variants in METHODS.items():
-            sizes = {"1x": {}} | {f"10x {name}": x for name, x in TENFOLD[method].items()}
+            sizes: dict[str, Any] = {"1x": {}}
+            sizes |= {f"10x {name}": x for name, x in TENFOLD[method].items()}
             for size, changes in sizes.items():
                 changes = changes | {"log_every": 20 if method == "direct" else 4}
                 yield (

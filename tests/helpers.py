@@ -70,7 +70,6 @@ def assert_noisy(values, mean, steps=1):
     np.testing.assert_allclose(values.std(0), 0.03 * steps**0.5, rtol=0.2)
 
 
-@struct.dataclass
 class Scripted(Agent):
     """An agent whose memory and policy are functions of what it observes."""
 

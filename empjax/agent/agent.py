@@ -20,8 +20,7 @@ class Context(NamedTuple):
     features: jax.Array
 
 
-@struct.dataclass
-class Agent:
+class Agent(struct.PyTreeNode):
     """A pytree whose calls each take one sample, so `jax.jit` and `jax.vmap` apply to them.
 
     Attributes:

@@ -58,5 +58,5 @@ class Actions:
         return jnp.clip((jnp.ravel(action) - centre) / np.where(radius > 0, radius, 1), -1, 1)
 
     def _box(self) -> tuple[np.ndarray, np.ndarray]:
-        low, high = np.float32(self.low), np.float32(self.high)
-        return np.asarray((high + low) / 2), np.asarray((high - low) / 2)
+        low, high = np.array([self.low, self.high], np.float32)
+        return (high + low) / 2, (high - low) / 2

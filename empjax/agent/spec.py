@@ -71,7 +71,9 @@ class Spec:
         def tuples(fields: dict[str, Any]) -> dict[str, Any]:
             return {name: tuple(x) if isinstance(x, list) else x for name, x in fields.items()}
 
-        return cls(**tuples(content) | {"actions": Actions(**tuples(content["actions"]))})
+        fields = tuples(content)
+        fields["actions"] = Actions(**tuples(content["actions"]))
+        return cls(**fields)
 
     def encoder_module(self) -> nn.Module:
         if self.encoder == "identity":

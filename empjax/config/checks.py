@@ -71,7 +71,7 @@ def resolve(config: Any) -> ConfigDict:
     for name, length in lengths.items():
         if config.world[name] not in (None, length):
             raise EmpjaxError(
-                f"The world {config.world.name} sets world.{name} itself, to {length}. Leave it None."
+                f"{config.world.name} sets world.{name} itself, to {length}. Leave it None."
             )
     return override(config, flatten({"world": lengths | {"params": own}}))
 

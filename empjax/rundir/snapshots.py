@@ -44,7 +44,7 @@ def resume(folder: RunDirectory, trainer: Trainer) -> Snapshot | None:
     shapes, structure = jax.tree.flatten(trainer.learner_shapes)
     parts = np.split(items["learner"]["words"], np.cumsum([x.size for x in shapes])[:-1])
     leaves = [part.view(x.dtype).reshape(x.shape) for part, x in zip(parts, shapes, strict=True)]
-    snapshot = Snapshot(_agent(trainer.spec, items), structure.unflatten(leaves), metrics)
+    snapshot = Snapshot(_agent(trainer.spec, items), jax.tree.unflatten(structure, leaves), metrics)
     checkpoints.set_aside_after(folder.checkpoints, snapshot.iteration)
     folder.write_metrics(metrics)
     return snapshot

@@ -193,7 +193,8 @@ class Ensemble:
                 jax.vmap(member)(keys[1:]),
             )
 
-        keys, trunk = jax.random.split(key, 3), {}
+        keys = jax.random.split(key, 3)
+        trunk: Any = {}
         if self.posteriors.uses_trunk:
             trunk = self.posteriors.module.init(keys[0], blank.context, blank.outcome)
         halves = {
