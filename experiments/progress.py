@@ -2,6 +2,7 @@
 
 import contextlib
 import logging
+import shutil
 import sys
 from collections.abc import Callable, Iterator
 from typing import Any
@@ -13,7 +14,7 @@ from tqdm.contrib.logging import logging_redirect_tqdm
 @contextlib.contextmanager
 def progress(iterations: int) -> Iterator[Callable[[dict[str, Any]], None]]:
     """Gives a callback for `empjax.train`."""
-    terminal = sys.stdout.isatty()
+    terminal, size = sys.stdout.isatty(), shutil.get_terminal_size()
     layout = "{percentage:3.0f}%|{bar}| {n}/{total}  {desc}"
     bar = tqdm(
         total=iterations,
@@ -22,7 +23,8 @@ def progress(iterations: int) -> Iterator[Callable[[dict[str, Any]], None]]:
         file=sys.stdout,
         disable=not terminal,
         leave=False,
-        dynamic_ncols=True,
+        ncols=size.columns - 1,
+        nrows=size.lines,
     )
     score = "no score yet"
 
