@@ -1,4 +1,5 @@
 import json
+from pathlib import Path
 
 import chex
 import jax
@@ -9,7 +10,7 @@ from gymnax.environments.environment import Environment
 import empjax
 from empjax import loop
 
-from .helpers import configure
+from .helpers import configure, untrained
 
 
 def test_a_run_writes_what_it_returns(smoke_run):
@@ -89,3 +90,19 @@ def test_a_key_samples_around_the_mean_context(smoke_run):
         samples.mean(0), agent.features(agent.observe(context, *step)), atol=2e-3
     )
     np.testing.assert_allclose(samples.std(0)[5:], 0.01, rtol=0.15)
+
+
+def test_the_example_in_the_docs_runs(tmp_path, monkeypatch, capsys):
+    page = (Path(__file__).parents[1] / "docs" / "runs.md").read_text(encoding="utf-8")
+    code = page.split("```python")[1].split("```")[0]
+    monkeypatch.chdir(tmp_path)
+    exec(code.replace('"direct"', '"direct,smoke"'), {})
+    assert np.isfinite(np.array(capsys.readouterr().out.split(), float)).sum() == 3
+
+
+def test_an_image_agent_refuses_the_wrong_kind_of_observation():
+    env, params = empjax.make("gray_room")
+    agent = untrained(env.task(params), configure("gray_room"))
+    for wrong in (np.zeros((32, 32)), np.zeros((32, 32, 1), np.uint8), {"image": 0}):
+        with pytest.raises(empjax.EmpjaxError, match=r"shape \(32, 32, 1\), not"):
+            agent.begin(wrong)

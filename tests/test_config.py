@@ -80,6 +80,7 @@ def test_only_training_has_the_curriculum():
         ("password", "", {"world.params.wait": 3}, "no parameter 'wait'"),
         ("password", "", {"world.skill_steps": 3}, "sets world.skill_steps itself"),
         ("password", "direct", {"training.action_noise": (0, 0)}, "above 0"),
+        ("password", "", {"agent.context_size": 200}, "up to 20,000.*`direct`"),
         ("password", "", {"agent.keypoints": 4}, r"\(height, width, channels\).*shape \(5,\)"),
         ("gray_room", "", {"agent.keypoints": 0}, r"\(entries,\).*shape \(32, 32, 1\)"),
         ("gray_room", "identity", {}, r"\(entries,\).*shape \(32, 32, 1\)"),

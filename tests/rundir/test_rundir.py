@@ -1,5 +1,6 @@
 import json
 import shutil
+from pathlib import Path
 
 import chex
 import filelock
@@ -10,7 +11,7 @@ import empjax
 from empjax import loop
 from empjax.config import override, resolve
 from empjax.rundir import checkpoints
-from empjax.rundir.directory import default_path
+from empjax.rundir.directory import RunDirectory, default_path
 
 
 @pytest.fixture
@@ -110,3 +111,19 @@ def test_different_runs_get_different_default_paths(smoke_run):
     changes = [{}, {"seed": 1}, {"posterior.rate": 0.5}, {"world.params.curriculum": False}]
     paths = {default_path(resolve(override(smoke_run.config, change))) for change in changes}
     assert len(paths) == len(changes)
+
+
+@pytest.mark.parametrize("world", ["password", "room"])
+def test_a_directory_in_format_1_opens_whole_and_scores_alike(tmp_path, world):
+    """format_1/ was written by release 0.1.0. Never regenerate it."""
+    folder = RunDirectory(
+        shutil.copytree(Path(__file__).parent / "format_1" / world, tmp_path / world)
+    )
+    run = empjax.train(folder.config(), folder.path)
+    assert run.result == folder.read("result.json")
+    assert run.metrics[-1]["iteration"] == run.config.iterations
+    key = loop.evaluation_key(run.config, run.config.iterations)
+    score = empjax.evaluate(
+        empjax.load(folder.path), *empjax.make(world), key, rounds=run.config.evaluation.rounds
+    )
+    assert score.nats == pytest.approx(run.result["nats"], abs=0.02)
