@@ -43,6 +43,14 @@ VARIANTS = {
             "agent.products": False,
             "agent.hypernetwork": True,
             "agent.hypernetwork_hidden": (32,),
+            # These networks learn nothing at the linear policy's rates and blur.
+            "agent.hypernetwork_gain": 0.03,
+            "training.policy_rate": 0.008,
+            "training.encoder_rate": 0.008,
+            "training.action_noise": (0.3, 0.02),
+            "training.blur": (0.03, 0.002),
+            "ensemble.policy_delta": (0.3, 0.03),
+            "ensemble.encoder_delta": (0.3, 0.03),
         },
     ),
     "paper": Variant(
