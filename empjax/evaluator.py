@@ -7,7 +7,6 @@ q is a normalised density, so the score is a lower bound on the mutual informati
 
 import dataclasses
 import functools
-import math
 from typing import Any
 
 import jax
@@ -33,11 +32,6 @@ class Score:
     nats: float
     stderr: float
     posterior: Any = dataclasses.field(repr=False, compare=False)
-
-    @property
-    def skills(self) -> float:
-        """The number of distinct skills that carries this much information."""
-        return math.exp(self.nats)
 
 
 @parallel.one_blas_thread()
