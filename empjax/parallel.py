@@ -72,14 +72,15 @@ def jit(fn: Callable[..., Any], once: bool = False) -> Any:
 
 
 def buffer_bytes(program: Any) -> int:
-    """Returns the memory that a compiled program takes on each device."""
+    """Returns the memory that a compiled program takes, summed over the devices."""
     sizes = program.memory_analysis()
-    return sizes.argument_size_in_bytes + sizes.output_size_in_bytes + sizes.temp_size_in_bytes
+    each = sizes.argument_size_in_bytes + sizes.output_size_in_bytes + sizes.temp_size_in_bytes
+    return each * mesh().size
 
 
 def check_memory(program: Any) -> Any:
     """Returns a compiled program, unless running it on the CPU would get the process killed."""
-    needed, present = buffer_bytes(program) * mesh().size, psutil.virtual_memory().total
+    needed, present = buffer_bytes(program), psutil.virtual_memory().total
     if jax.default_backend() == "cpu" and needed > present:
         raise EmpjaxError(
             f"An iteration needs {needed / 2**30:.0f} GiB, and this machine has "

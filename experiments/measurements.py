@@ -9,6 +9,7 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 import numpy as np
+import optax
 
 import empjax
 from empjax import loop, parallel
@@ -60,15 +61,13 @@ def iteration(world: str, variants: str, changes: dict[str, Any], repeats: int =
     compile_seconds = time.perf_counter() - began
     with parallel.one_blas_thread():
         seconds = min(_seconds(lambda: advance(state, 0)) for _ in range(repeats)) / trainer.chunk
-    size = parallel.buffer_bytes(advance.func) * jax.device_count()  # type: ignore[attr-defined]
+    size = parallel.buffer_bytes(advance.func)  # type: ignore[attr-defined]
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (
         1 if sys.platform == "darwin" else 1024
     )
     return {
         "devices": jax.device_count(),
-        "parameters": sum(
-            x.size for part in ("encoder", "policy") for x in jax.tree.leaves(state[0].params[part])
-        ),
+        "parameters": optax.tree.size([state[0].params[part] for part in ("encoder", "policy")]),
         "compile_seconds": compile_seconds,
         "iteration_seconds": seconds,
         "steps_per_second": trainer.method.env_steps(state[0]) / seconds,

@@ -4,6 +4,7 @@ from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
+import optax
 from flax import struct
 from jax.flatten_util import ravel_pytree
 
@@ -149,7 +150,7 @@ class Agent(struct.PyTreeNode):
         return _one("skill", skill, (self.skill_dim,))
 
     def _hypernetwork(self) -> Hypernetwork:
-        size = sum(x.size for x in jax.tree.leaves(self.params["policy"]))
+        size = optax.tree.size(self.params["policy"])
         return Hypernetwork(size, self.spec.hypernetwork_hidden, self.spec.hypernetwork_gain)
 
 

@@ -4,6 +4,7 @@ from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
+import optax
 from jax.flatten_util import ravel_pytree
 from ml_collections import ConfigDict
 
@@ -45,7 +46,7 @@ class SkillHalf:
         self.rate, self.delta = config.training.policy_rate, config.ensemble.policy_delta
 
     def size(self, agent: Agent) -> int:
-        return sum(x.size for x in jax.tree.leaves(agent.params["policy"]))
+        return optax.tree.size(agent.params["policy"])
 
     def actor(self, key: jax.Array, agent: Agent) -> Any:
         return {part: agent.params[part] for part in ("policy", "hypernetwork")}
@@ -74,7 +75,7 @@ class EncoderHalf:
         self.hidden = config.ensemble.encoder_actor_hidden
 
     def size(self, agent: Agent) -> int:
-        return sum(x.size for x in jax.tree.leaves(agent.params["encoder"]))
+        return optax.tree.size(agent.params["encoder"])
 
     def actor(self, key: jax.Array, agent: Agent) -> Any:
         mlp = self._mlp(agent).init(key, jnp.ones(4)) if self.hidden else {}
