@@ -134,7 +134,7 @@ def run_skill(
         key, noise, context_noise = inputs
         drive = agent.drive(skillset, carry.context, skill)
         noisy = jax.lax.stop_gradient(drive if noise is None else drive + noise)
-        action = agent.spec.actions.from_drive(noisy)
+        action = agent.action(noisy)
         state, observation, _ = task.step(key, carry.state, action)
         context = agent.encode(carry.context, action, observation, context_noise)
         after = Carry(state, observation, context)

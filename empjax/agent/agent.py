@@ -15,10 +15,21 @@ from .spec import Spec
 
 
 class Context(NamedTuple):
-    """What the agent knows: the encoder's own carry, and the features that it shows."""
+    """What the agent knows: the encoder's own carry, and the features that it shows.
+
+    `time` counts the steps since the reset, for a policy with a clock.
+    """
 
     carry: Any
     features: jax.Array
+    time: jax.Array | None = None
+
+
+class Skillset(NamedTuple):
+    """θ_z, and the context's time when the skill started."""
+
+    weights: Any
+    start: jax.Array | None
 
 
 class Agent(struct.PyTreeNode):
@@ -46,7 +57,7 @@ class Agent(struct.PyTreeNode):
         if keypoints := spec.keypoints_module():
             encoder["keypoints"] = keypoints.init(keys[3], jnp.zeros(spec.observation_shape))
         inputs = features if spec.hypernetwork else jnp.tile(features, 2)
-        policy = spec.policy_module().init(keys[1], jnp.zeros(spec.skill_dim), inputs)
+        policy = spec.policy_module().init(keys[1], jnp.zeros(spec.skill_dim), inputs, 0.0)
         agent = cls(spec, {"encoder": encoder, "policy": policy}, statistics)
         if not spec.hypernetwork:
             return agent
@@ -74,19 +85,19 @@ class Agent(struct.PyTreeNode):
         """Returns the representation, as a vector."""
         return context.features
 
-    def skillset(self, context: Context) -> Any:
+    def skillset(self, context: Context) -> Skillset:
         """Returns θ_z = f_λ(c0). Call it once, when a skill starts.
 
         Without a hypernetwork this is c0 itself, which one shared policy then reads.
         """
         if not self.spec.hypernetwork:
-            return context.features
+            return Skillset(context.features, context.time)
         base, unravel = ravel_pytree(self.params["policy"])
-        return unravel(base + self.hypernetwork(context)[0])
+        return Skillset(unravel(base + self.hypernetwork(context)[0]), context.time)
 
     def act(self, skillset: Any, context: Context, skill: Any) -> jax.Array:
         """Returns the noise-free action of a skill in [−1, 1]^d, ready for `env.step`."""
-        return self.spec.actions.from_drive(self.drive(skillset, context, skill))
+        return self.action(self.drive(skillset, context, skill))
 
     def log_posterior(self, context: Context, observation: Any, skill: Any) -> jax.Array:
         """Returns log q(z | c0, o_n), where `context` is c0 and `observation` is o_n."""
@@ -102,10 +113,23 @@ class Agent(struct.PyTreeNode):
 
     def drive(self, skillset: Any, context: Context, skill: Any) -> jax.Array:
         """Returns the policy's output, before it is clipped into an action."""
-        weights, inputs = skillset, context.features
+        weights, inputs = skillset.weights, context.features
         if not self.spec.hypernetwork:
-            weights, inputs = self.params["policy"], jnp.concatenate([inputs, skillset])
-        return self.spec.policy_module().apply(weights, self._skill(skill), inputs)
+            weights, inputs = self.params["policy"], jnp.concatenate([inputs, weights])
+        phase = None
+        if self.spec.clock:
+            phase = jnp.minimum((context.time - skillset.start + 0.5) / self.skill_steps, 1)
+        return self.spec.policy_module().apply(weights, self._skill(skill), inputs, phase)
+
+    def action(self, drive: jax.Array) -> jax.Array:
+        """Returns the action of a drive.
+
+        Inside the dead zone the agent rests. Where observations are coarse, as pixels are, a
+        policy without one keeps correcting an error that it cannot see, and drifts off its target.
+        """
+        if self.spec.dead_zone:
+            drive = jnp.where(jnp.abs(drive) < self.spec.dead_zone, 0, drive)
+        return self.spec.actions.from_drive(drive)
 
     def hypernetwork(self, context: Context) -> Any:
         """Returns what c0 adds to the policy's weights, and the hidden layer behind that."""
@@ -117,7 +141,10 @@ class Agent(struct.PyTreeNode):
         carry = None if context is None else context.carry
         action = jnp.zeros(actions.size) if context is None else actions.to_features(action)
         inputs = (carry, action, self.see(self.normalise(observation)), noise)
-        return Context(*self.spec.encoder_module().apply(self.params["encoder"]["core"], *inputs))
+        carry, features = self.spec.encoder_module().apply(self.params["encoder"]["core"], *inputs)
+        if not self.spec.clock:
+            return Context(carry, features)
+        return Context(carry, features, jnp.int32(0) if context is None else context.time + 1)
 
     def context_noise(self, key: jax.Array | None, *steps: int) -> jax.Array | None:
         """Draws the noise that `encode` takes."""

@@ -1,5 +1,7 @@
 """The skill-conditioned policy π_θz, and the hypernetwork f_λ that writes its weights."""
 
+from typing import Any
+
 import flax.linen as nn
 import jax
 import jax.numpy as jnp
@@ -21,25 +23,36 @@ class Policy(nn.Module):
             identity, so that the first skills differ and no dimension of z dies.
         products: The skill times each of the first `products` features is an input too, so that
             one observation entry can switch a skill on.
+        clock: The linear path also gets the skill and the features times cos(π k · phase), for
+            k = 1 … `clock`, so that its gains can change as the skill goes on. Entries of z past
+            the drive's length start on these, so that one action can serve several.
     """
 
     size: int
     hidden: tuple[int, ...]
     skip: bool
     products: int
+    clock: int
 
     @nn.compact
-    def __call__(self, skill: jax.Array, features: jax.Array) -> jax.Array:
+    def __call__(self, skill: jax.Array, features: jax.Array, phase: Any) -> jax.Array:
         inputs = jnp.concatenate(
             [skill, jnp.outer(skill, features[: self.products]).ravel(), features]
         )
-        x = inputs
+        x, timed, waves = inputs, [], jnp.ones(1)
+        if self.clock:
+            waves = jnp.cos(jnp.pi * phase * jnp.arange(1 + self.clock))
+            x = jnp.concatenate([inputs, waves[1:]])
+            timed = [jnp.outer(waves[1:], jnp.concatenate([skill, features, jnp.ones(1)])).ravel()]
         for width in self.hidden:
             x = nn.relu(Affine(width)(x))
         if not self.skip:
             return Affine(self.size)(x)
-        drive = SKIP_GAIN * Affine(self.size, gain=0)(inputs, *([x] if self.hidden else []))
-        return drive + 0.5 * jnp.pad(skill, (0, self.size))[: self.size]
+        drive = SKIP_GAIN * Affine(self.size, gain=0)(
+            inputs, *timed, *([x] if self.hidden else [])
+        )
+        rows = jnp.pad(skill, (0, len(waves) * self.size))[: len(waves) * self.size]
+        return drive + 0.5 * (waves[:, None] * rows.reshape(len(waves), -1)).sum(0)
 
 
 class Hypernetwork(nn.Module):

@@ -39,6 +39,8 @@ class Spec:
     hypernetwork: bool
     hypernetwork_hidden: tuple[int, ...]
     hypernetwork_gain: float
+    dead_zone: float = 0.0
+    clock: int = 0
     # The evaluator's posterior is the same for every agent, and so not a setting.
     posterior_hidden: tuple[int, ...] = (48, 48)
     posterior_components: int = 3
@@ -105,7 +107,7 @@ class Spec:
 
     def policy_module(self) -> Policy:
         products = self.products * self.seen_size()
-        return Policy(self.actions.size, self.policy_hidden, self.policy_skip, products)
+        return Policy(self.actions.size, self.policy_hidden, self.policy_skip, products, self.clock)
 
     def posterior_module(self) -> Posterior:
         """Returns the posterior that the evaluator fits."""

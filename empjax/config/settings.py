@@ -29,6 +29,8 @@ SETTINGS: dict[str, tuple[Any, Kind]] = {
     "agent.policy_hidden": ((), _WIDTHS),
     "agent.policy_skip": (True, SWITCH),
     "agent.products": (False, SWITCH),
+    "agent.clock": (0, count(0, 32)),
+    "agent.dead_zone": (0.0, number(0, 0.99)),
     "agent.hypernetwork": (True, SWITCH),
     "agent.hypernetwork_hidden": ((8,), _WIDTHS),
     "agent.hypernetwork_gain": (0.3, _GAIN),

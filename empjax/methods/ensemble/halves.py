@@ -55,13 +55,14 @@ class SkillHalf:
         return agent.with_params(**actor)
 
     def proposal(self, agent: Agent, context: Any) -> jax.Array:
-        return ravel_pytree(agent.skillset(context))[0]
+        return ravel_pytree(agent.skillset(context).weights)[0]
 
     def situation(self, agent: Agent, context: Any) -> Situation:
         return Situation(agent.features(context), agent.hypernetwork(context)[1])
 
     def perturbed(self, agent: Agent, trial: Trial, index: jax.Array, delta: jax.Array) -> Any:
-        return agent, trial.start, perturb(trial.skillset, index, delta)
+        weights = perturb(trial.skillset.weights, index, delta)
+        return agent, trial.start, trial.skillset._replace(weights=weights)
 
 
 class EncoderHalf:
