@@ -3,14 +3,16 @@
 import importlib
 from typing import TYPE_CHECKING, Any
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 if TYPE_CHECKING:
     from .agent import Agent
-    from .api import Run, evaluate, load, train
+    from .api import empowerment, evaluate, load, plot, train, train_seeds
     from .config import load_config
     from .errors import EmpjaxError
     from .evaluator import Score
+    from .exact import channel_capacity, exact_empowerment
+    from .runs import Run
     from .worlds import make
 
 __all__ = [
@@ -18,16 +20,24 @@ __all__ = [
     "EmpjaxError",
     "Run",
     "Score",
+    "channel_capacity",
+    "empowerment",
     "evaluate",
+    "exact_empowerment",
     "load",
     "load_config",
     "make",
+    "plot",
     "train",
+    "train_seeds",
 ]
 _HOMES = {
     "Agent": "agent",
     "EmpjaxError": "errors",
+    "Run": "runs",
     "Score": "evaluator",
+    "channel_capacity": "exact",
+    "exact_empowerment": "exact",
     "load_config": "config",
     "make": "worlds",
 }

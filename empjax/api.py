@@ -1,48 +1,44 @@
-"""`train`, `load` and `evaluate`, which compose the rest."""
+"""The public calls, which compose the rest."""
 
-import dataclasses
-import datetime
-import logging
-import os
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 from ml_collections import ConfigDict
 
-from . import __version__, evaluator, figures, loop, parallel, probe
-from .agent import Agent
-from .agent.spaces import Actions
-from .config import resolve
-from .config.settings import DEFAULTS
+from . import evaluator, figures, parallel, rollout, runs, worlds
+from .agent import Agent, Context
+from .config.kinds import count
+from .config.settings import DEFAULTS, SEEDS, SETTINGS
 from .errors import EmpjaxError
+from .own_networks import attach_encoder
+from .problem import Problem, history_of
 from .rundir import directory, snapshots
-from .worlds.task import Task
+from .runs import PathLike, Run
+from .worlds import checks
+from .worlds.task import HistoryFunction, Task
 
-log = logging.getLogger("empjax")
-
-
-@dataclasses.dataclass(frozen=True)
-class Run:
-    """A finished run. `metrics` and `result` are what metrics.jsonl and result.json hold."""
-
-    agent: Agent
-    metrics: list[dict[str, Any]] = dataclasses.field(repr=False)
-    result: dict[str, Any]
-    config: ConfigDict = dataclasses.field(repr=False)
-    workdir: Path | None
+Callback = Callable[[dict[str, Any]], Any]
 
 
 def train(
     config: ConfigDict,
-    workdir: str | os.PathLike[str] | None = None,
+    workdir: PathLike | None = None,
     *,
     fresh: bool = False,
-    callback: Callable[[dict[str, Any]], Any] | None = None,
+    callback: Callback | None = None,
+    env: Any = None,
+    env_params: Any = None,
+    eval_env_params: Any = None,
+    history: HistoryFunction | None = None,
+    encoder: Any = None,
+    posterior: Any = None,
+    init_from: Agent | None = None,
 ) -> Run:
-    """Trains an agent, and scores it.
+    """Trains an agent, and scores it. docs/custom.md explains the arguments from `env` on.
 
     Args:
         config: From `load_config`.
@@ -50,38 +46,68 @@ def train(
             nothing is written.
         fresh: Starts anew, and keeps the run that was in `workdir` beside it.
         callback: Called with each new line of metrics.
+        env: A gymnax environment, in place of `config.world.name`.
+        env_params: Its parameters, in place of `config.world.params`.
+        eval_env_params: Those for scores and figures; by default, the same.
+        history: A function (key, observation) -> action, for the history's steps.
+        encoder: A linen module, in place of the agent's encoder.
+        posterior: A linen module, in place of the training posterior.
+        init_from: An agent with the same architecture, whose weights training starts from.
     """
-    config = resolve(config)
-    trainer = loop.Trainer(config)
-    report = (lambda line: callback(dict(line))) if callback else (lambda line: None)
-    if workdir is None:
-        for snapshot in trainer.run():
-            report(snapshot.metrics[-1])
-        return _finish(trainer, snapshot, None)
-
-    folder = directory.RunDirectory(workdir)
-    with folder.claim(config, trainer.spec.to_json(), fresh):
-        resumed = snapshots.resume(folder, trainer)
-        if resumed and resumed.iteration == config.iterations:
-            if not folder.has("result.json"):
-                return _finish(trainer, resumed, folder)
-            result = folder.read("result.json")
-            log.info("This run had already finished, at %s.", result.get("finished"))
-            return Run(_detached(resumed.agent), resumed.metrics, result, config, folder.path)
-        if resumed:
-            log.info("Resuming from iteration %d.", resumed.iteration)
-        with snapshots.saver(folder, resumed) as keep:
-            for snapshot in trainer.run(resumed):
-                keep(snapshot)
-                report(snapshot.metrics[-1])
-        return _finish(trainer, snapshot, folder)
+    problem = Problem(
+        config, env, env_params, eval_env_params, history, encoder, posterior, init_from
+    )
+    workdirs = {problem.config.seed: workdir}
+    (run,) = runs.run_seeds(
+        problem, workdirs, fresh, lambda _, line: callback and callback(line)
+    ).values()
+    if isinstance(run, Exception):
+        raise run
+    return run
 
 
-def load(workdir: str | os.PathLike[str]) -> Agent:
-    """Returns the agent in a run directory's newest whole checkpoint. Changes nothing there."""
+def train_seeds(
+    config: ConfigDict,
+    seeds: int,
+    workdir: PathLike | None = None,
+    *,
+    fresh: bool = False,
+    callback: Callback | None = None,
+    **own: Any,
+) -> dict[int, Run | Exception]:
+    """Trains `seeds` seeds from `config.seed` on, into `workdir`/seed-N, and compiles once.
+
+    The other arguments are those of `train`. Each line that `callback` gets also has its "seed".
+
+    Returns:
+        For each seed, its run or the error that ended it.
+    """
+    problem, seeds = Problem(config, **own), SEEDS.checked("seeds", seeds)
+    first = problem.config.seed
+    SETTINGS["seed"][1].checked("The last seed", first + seeds - 1)
+    if workdir is not None and directory.RunDirectory(workdir).has("agent.json"):
+        raise EmpjaxError(f"{workdir} holds a single run. Give the seeds another workdir.")
+    workdirs = {
+        seed: None if workdir is None else Path(workdir, f"seed-{seed}")
+        for seed in range(first, first + seeds)
+    }
+    return runs.run_seeds(
+        problem, workdirs, fresh, lambda seed, line: callback and callback(line | {"seed": seed})
+    )
+
+
+def load(workdir: PathLike, *, encoder: Any = None, posterior: Any = None) -> Agent:
+    """Returns the agent in a run directory's newest whole checkpoint. Changes nothing there.
+
+    Args:
+        workdir: The run directory.
+        encoder: The user's module, if the agent was trained with one.
+        posterior: Accepted so that the same modules can be passed as to `train`. Only training
+            uses it: an agent keeps the evaluator's.
+    """
     parallel.use_all_cores()
     agent, _ = snapshots.load_agent(directory.RunDirectory(workdir))
-    return _detached(agent)
+    return runs.detached(attach_encoder(agent, encoder))
 
 
 def evaluate(
@@ -91,6 +117,7 @@ def evaluate(
     key: jax.Array | None = None,
     *,
     rounds: int = DEFAULTS["evaluation.rounds"],
+    history: HistoryFunction | None = None,
 ) -> evaluator.Score:
     """Fits a fresh posterior to `agent` in `env`, and scores it on other episodes.
 
@@ -101,72 +128,83 @@ def evaluate(
         env_params: Its parameters; by default, `env.default_params`.
         key: A JAX key; by default, that of seed 0.
         rounds: How long the posterior is fitted. More rounds give a tighter bound.
+        history: The history function, if the agent was trained with one.
     """
-    if not hasattr(env, "step_env"):
-        raise EmpjaxError(f"Expected a gymnax environment, not {env!r}. Get one from empjax.make.")
-    if rounds < 1:
-        raise EmpjaxError(f"rounds must be at least 1, not {rounds}.")
-    spec, params = agent.spec, env.default_params if env_params is None else env_params
-    shape, actions = (
-        getattr(env.observation_space(params), "shape", None),
-        Actions.of(env.action_space(params)),
-    )
-    if (shape and tuple(shape), actions) != (spec.observation_shape, spec.actions):
-        raise EmpjaxError(
-            f"The agent takes observations of shape {spec.observation_shape} and gives "
-            f"{spec.actions}, but {env.name} has {shape} and {actions}. "
-            "Give a world with the agent's spaces."
-        )
-    from .worlds.base import World  # Late, because importing gymnax starts JAX's backend.
-
-    own = isinstance(env, World)
-    task = env.task(params) if own else Task(env, params, spec.history_steps, spec.skill_steps)
-    score = evaluator.evaluate(jax.random.key(0) if key is None else key, task, agent, int(rounds))
+    rounds = SETTINGS["evaluation.rounds"][1].checked("rounds", rounds)
+    task = _task(agent, env, env_params).replace(history=history_of(agent.spec.history, history))
+    checks.check_fits(task, agent.spec.actions, agent.spec.observations)
+    score = evaluator.evaluate(jax.random.key(0) if key is None else key, task, agent, rounds)
     if not np.isfinite(score.nats):
         raise EmpjaxError(
-            f"The score is not finite. Check that {env.name} gives no NaN or infinity."
+            f"The score is not finite. Check that {type(env).__name__} gives no NaN or infinity."
         )
     return score
 
 
-def _detached(agent: Agent) -> Agent:
-    """Takes the agent off the mesh, so that it goes with the user's own arrays on any device."""
-    return jax.device_put(jax.device_get(agent))
+class Estimate(NamedTuple):
+    """A mean over sampled skills, and its standard error."""
+
+    nats: jax.Array
+    stderr: jax.Array
 
 
-def _finish(
-    trainer: loop.Trainer, snapshot: loop.Snapshot, folder: directory.RunDirectory | None
-) -> Run:
-    """Probes the representation and, given a directory, draws the figures and writes the result."""
-    task, traces = trainer.evaluation_task, []
-    if trainer.spec.encoder != "identity":
-        traces = probe.trace(task, snapshot.agent, *(trainer.untrained()[:1] if folder else ()))
-    result = _result(trainer, snapshot)
-    result["probe"] = probe.scores(traces[0], task.history_steps) if traces else {}
-    if folder:
-        figures.draw_all(folder.figures, trainer, snapshot.agent, snapshot.metrics, traces)
-        folder.write("result.json", result)
-    path = folder.path if folder else None
-    return Run(_detached(snapshot.agent), snapshot.metrics, result, trainer.config, path)
+def empowerment(
+    agent: Agent,
+    env: Any,
+    state: Any,
+    context: Context,
+    env_params: Any = None,
+    key: jax.Array | None = None,
+    *,
+    samples: int = 256,
+) -> Estimate:
+    """Returns the learned empowerment of one history. It works under `jax.jit` and `jax.vmap`.
+
+    Random skills run from `state`, and the posterior that the evaluator fitted to this agent names
+    them. So the value is a lower bound, and its mean over histories is the run's score.
+
+    Args:
+        agent: From `train` or `load`.
+        env: A gymnax environment with the agent's spaces.
+        state: Its state after the history. The agent never sees it.
+        context: The agent's context after the history, from `begin` and `observe`.
+        env_params: The environment's parameters; by default, `env.default_params`.
+        key: A JAX key; by default, that of seed 0.
+        samples: The number of skills.
+    """
+    if not isinstance(context, Context):
+        raise EmpjaxError("Expected the context that agent.begin or agent.observe returns.")
+    task, key = _task(agent, env, env_params), jax.random.key(0) if key is None else key
+    keys = jax.random.split(key, count(1, 2**24).checked("samples", samples))
+    with checks.tracing(f"{type(env).__name__}.step, from this state,"):
+        return _estimate(keys, task, agent, state, context)
 
 
-def _result(trainer: loop.Trainer, snapshot: loop.Snapshot) -> dict[str, Any]:
-    config, env, last = trainer.config, trainer.task.env, snapshot.metrics[-1]
-    return {
-        "world": config.world.name,
-        "method": config.method,
-        "variants": list(config.variants),
-        "seed": config.seed,
-        "nats": last["eval_nats"],
-        "nats_stderr": last["eval_stderr"],
-        "ceiling": env.ceiling,
-        "published": env.published,
-        **{
-            name: last[name]
-            for name in ("env_steps", "compile_seconds", "train_seconds", "seconds")
-        },
-        "devices": f"{jax.device_count()} x {jax.devices()[0].device_kind}",
-        "empjax": __version__,
-        "jax": jax.__version__,
-        "finished": datetime.datetime.now().astimezone().isoformat(" ", "seconds"),
-    }
+@jax.jit
+def _estimate(keys: jax.Array, task: Task, agent: Agent, state: Any, context: Context) -> Estimate:
+    blank = jax.tree.map(jnp.zeros_like, task.reset(keys[0])[1])
+    start = rollout.Carry(task.episode(state, blank), blank, context)
+
+    def information(key: jax.Array) -> jax.Array:
+        ending = rollout.run_from(rollout.Keys.split(key), task, agent, start)
+        return agent.density(ending.context, ending.outcome).information(ending.skill)
+
+    nats = jax.lax.map(information, keys, batch_size=evaluator.BLOCK)
+    return Estimate(nats.mean(), nats.std() / len(keys) ** 0.5)
+
+
+def plot(run: Run | list[dict[str, Any]]) -> Any:
+    """Returns a matplotlib figure: a run's skills and curve, or the curve of lines of metrics."""
+    if isinstance(run, Run):
+        return figures.overview(run.task, run.agent, run.metrics, run.result)
+    if isinstance(run, list) and all(isinstance(line, dict) for line in run):
+        return figures.curve_alone(run)
+    raise EmpjaxError(f"plot takes what train returns, or lines of metrics, not {run!r:.80}.")
+
+
+def _task(agent: Agent, env: Any, env_params: Any) -> Task:
+    if not isinstance(agent, Agent):
+        raise EmpjaxError(f"Expected an agent, not {agent!r:.80}. Give run.agent, or load one.")
+    shipped, spec = worlds.name_of(env) in worlds.WORLDS, agent.spec
+    params = env.default_params if env_params is None else env_params
+    return env.task(params) if shipped else Task(env, params, spec.history_steps, spec.skill_steps)

@@ -38,7 +38,7 @@ class Score:
 def evaluate(key: jax.Array, task: Task, agent: Agent, rounds: int) -> Score:
     """Scores `agent` on `task`, with a posterior fitted for `rounds` rounds."""
     collect, start, fit, measure = _programs(agent.spec)
-    key, task, agent = parallel.replicate((key, task, agent.replace(posterior=None)))
+    task, agent = jax.device_get((task, agent.replace(posterior=None)))
     posterior = start(key)
     for index in range(rounds):
         # Waiting keeps the queue of blocks, and so the memory, at one.
@@ -47,7 +47,8 @@ def evaluate(key: jax.Array, task: Task, agent: Agent, rounds: int) -> Score:
         )
     held_out = (collect(key, rounds + index, task, agent) for index in range(HELD_OUT_BLOCKS))
     nats = np.concatenate([measure(posterior.params, block) for block in held_out], dtype=float)
-    return Score(float(nats.mean()), float(nats.std() / len(nats) ** 0.5), posterior.params)
+    weights = jax.device_get(posterior.params)
+    return Score(float(nats.mean()), float(nats.std() / len(nats) ** 0.5), weights)
 
 
 @functools.lru_cache(maxsize=16)
@@ -62,7 +63,7 @@ def _programs(spec: Spec) -> tuple[Any, ...]:
         return parallel.sharded_map(lambda key: rollout.run_episode(key, task, agent), keys, CHUNK)
 
     def start(key: jax.Array) -> Trainable:
-        blank = jnp.zeros(spec.feature_size()), jnp.zeros(spec.observation_shape)
+        blank = jnp.zeros(spec.feature_size()), jnp.zeros(spec.observations.size)
         return Trainable.create(module.init(jax.random.fold_in(key, 0), *blank), "soap")
 
     def fit(

@@ -5,7 +5,6 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-SHARPNESS = 3.0  # Of a band at the start, for pixels in [−1, 1].
 FILTER_SIZE = 3
 
 
@@ -20,10 +19,12 @@ class Keypoints(nn.Module):
         maps: The number of keypoints. The output has twice as many entries.
         filters: The number of learned 3 × 3 convolutions whose outputs join the channels, so that
             a band can pick out a shape as well as a colour.
+        sharpness: Of a band at the start, for pixels in [−1, 1].
     """
 
     maps: int
     filters: int = 0
+    sharpness: float = 3.0
 
     @nn.compact
     def __call__(self, image: jax.Array) -> jax.Array:
@@ -59,9 +60,12 @@ class Keypoints(nn.Module):
         ]
 
     def _start(self, key: jax.Array, channels: int) -> jax.Array:
+        """Deals the maps out over the channels, and spreads each channel's over its range."""
         draws = jax.random.uniform(key, (channels + 1, self.maps), minval=-1)
-        centres = (2 * jnp.arange(self.maps) + 1 + draws[-1]) / self.maps - 1
-        directions = draws[:-1] / jnp.linalg.norm(draws[:-1], axis=0, keepdims=True)
-        return SHARPNESS * jnp.vstack(
+        channel, count = np.arange(self.maps) % channels, -(-self.maps // channels)
+        place = count - 1 - np.arange(self.maps)[::-1] // channels
+        centres = (2 * place + 1 + draws[-1]) / count - 1
+        directions = (np.arange(channels)[:, None] == channel) * jnp.sign(draws[:-1])
+        return self.sharpness * jnp.vstack(
             [directions, jnp.zeros((self.filters, self.maps)), -centres * directions.sum(0)]
         )

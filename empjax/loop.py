@@ -1,28 +1,26 @@
 """The training loop: one `lax.scan` over iterations, which the host runs in chunks.
 
 Iteration i uses the key fold_in(key, i), so a run that stops and resumes repeats an unbroken one
-bit for bit.
+bit for bit. The seed is an argument of every program, so one compilation serves all seeds.
 """
 
 import functools
 import math
 import time
-from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
 import numpy as np
-from ml_collections import ConfigDict
 
-from . import evaluator, parallel, worlds
-from .agent import Agent, Spec
-from .agent.spaces import Actions
+from . import evaluator, parallel
+from .agent import Agent
 from .errors import EmpjaxError
 from .methods import METHODS
 from .methods.common import Schedule
-from .worlds.task import Task
+from .problem import Problem
 
 CHUNKS, LONGEST_CHUNK = 40, 500
 _INIT, _TRAIN, _EVALUATE = range(3)
@@ -30,66 +28,61 @@ _TIMES = ("seconds", "compile_seconds", "train_seconds")
 
 
 class Snapshot(NamedTuple):
-    """A run between two chunks: all that is needed to go on. `metrics` has every line so far."""
+    """A run between two chunks: all that is needed to go on.
+
+    A run's snapshots share one growing list of `lines`, of which the first `length` are this one's.
+    """
 
     agent: Agent
     learner: Any
-    metrics: list[dict[str, Any]]
+    lines: list[dict[str, Any]]
+    length: int
+
+    @property
+    def metrics(self) -> list[dict[str, Any]]:
+        return self.lines[: self.length]
+
+    @property
+    def line(self) -> dict[str, Any]:
+        return self.lines[self.length - 1]
 
     @property
     def iteration(self) -> int:
-        return self.metrics[-1]["iteration"]
+        return self.line["iteration"] if self.length else 0
 
 
-def evaluation_key(config: ConfigDict, iteration: int) -> jax.Array:
-    return jax.random.fold_in(_key(config, _EVALUATE), iteration)
+def evaluation_key(seed: int, iteration: int) -> jax.Array:
+    return jax.random.fold_in(_key(np.uint32(seed), _EVALUATE), iteration)
 
 
-def _key(config: ConfigDict, use: int) -> jax.Array:
-    return jax.random.wrap_key_data(
-        jnp.asarray(np.array([use, config.seed], np.uint32)), impl="threefry2x32"
-    )
-
-
-def tasks(config: ConfigDict) -> tuple[Task, Task]:
-    """Returns the tasks of a resolved config: for training, and for evaluation."""
-    env, params = worlds.make(config.world.name)
-    params = params.replace(**config.world.params)
-    plain = params.replace(curriculum=False) if "curriculum" in config.world.params else params
-    return env.task(params), env.task(plain)
+def _key(seed: Any, use: int) -> jax.Array:
+    return jax.random.wrap_key_data(jnp.array([use, seed], jnp.uint32), impl="threefry2x32")
 
 
 class Trainer:
-    """The compiled parts of one run."""
+    """The compiled parts of a problem, for `seeds` seeds. `plan.size` of them train at a time."""
 
-    def __init__(self, config: ConfigDict):
-        self.config = config
-        self.task, self.evaluation_task = tasks(config)
-        self.method = METHODS[config.method](config, self.task)
-        env, params = self.task.env, self.task.params
-        self.spec = Spec(
-            observation_shape=tuple(env.observation_space(params).shape),
-            actions=Actions.of(env.action_space(params)),
-            history_steps=self.task.history_steps,
-            skill_steps=self.task.skill_steps,
-            **config.agent,
-        )
-        self.chunk = config.log_every or min(math.ceil(config.iterations / CHUNKS), LONGEST_CHUNK)
+    def __init__(self, problem: Problem, seeds: int = 1):
+        self.problem, self.config, self.plan = problem, problem.config, parallel.plan(seeds)
+        self.method = METHODS[self.config.method](self.config, problem.task, problem.posterior)
+        iterations = self.config.iterations
+        self.chunk = self.config.log_every or min(math.ceil(iterations / CHUNKS), LONGEST_CHUNK)
+        # Measuring and tracing now find any fault before a file is written or memory is taken.
+        _ = problem.spec, problem.survey
         self._init = parallel.jit(self.init, once=True)
-        # Tracing now finds any fault before a file is written.
-        self.learner_shapes = self._init.eval_shape(parallel.replicate(_key(config, _INIT)))[1]
+        self.shapes = self._init.eval_shape(np.uint32(0))
+        held = sum(x.size * x.dtype.itemsize for x in jax.tree.leaves(self.shapes))
+        self._check_memory(2 * held * self.plan.size)
 
-    def init(self, key: jax.Array) -> tuple[Agent, Any]:
+    def init(self, seed: jax.Array) -> tuple[Agent, Any]:
         """Returns an untrained agent, and its learner."""
-        env, keys = self.task.env, jax.random.split(key)
-        centre, scale = (
-            jnp.asarray(x, jnp.float32) for x in (env.observation_centre, env.observation_scale)
-        )
-        agent = Agent.create(keys[0], self.spec, {"centre": centre, "scale": scale})
+        keys = jax.random.split(_key(seed, _INIT))
+        agent = self.problem.untrained(keys[0])
         return agent, self.method.init(keys[1], agent)
 
-    def advance(self, key: jax.Array, state: Any, first: jax.Array) -> tuple[Any, jax.Array]:
+    def advance(self, seed: jax.Array, state: Any, first: jax.Array) -> tuple[Any, jax.Array]:
         """Takes a chunk of iterations from `first`. Returns the state and the training scores."""
+        key = _key(seed, _TRAIN)
 
         def iterate(state: Any, iteration: jax.Array) -> tuple[Any, jax.Array]:
             def step() -> tuple[Any, jax.Array]:
@@ -107,47 +100,74 @@ class Trainer:
 
         return jax.lax.scan(iterate, state, first + jnp.arange(self.chunk))
 
-    def untrained(self) -> tuple[Agent, Any]:
-        """Returns the agent and the learner that this run starts from."""
-        return self._init(parallel.replicate(_key(self.config, _INIT)))
+    def untrained(self, seed: int) -> Snapshot:
+        """Returns what the run of `seed` starts from."""
+        agent, learner = jax.device_get(self._init(np.uint32(seed)))
+        return Snapshot(agent, learner, [], 0)
 
-    def compile(self, state: Any) -> Callable[[], Callable[[Any, int], Any]]:
-        """Starts to compile `advance` in the background. Returns a function that waits for it."""
-        key, pool = parallel.replicate(_key(self.config, _TRAIN)), ThreadPoolExecutor(1)
-        program = pool.submit(parallel.jit(self.advance).lower(key, state, 0).compile)
+    @functools.cached_property
+    def program(self) -> Future[Any]:
+        """`advance` for the arguments that `stack` gives, compiling in the background."""
+        one = np.uint32(0), self.shapes, np.int32(0)
+        shapes = jax.tree.map(
+            lambda x: jax.ShapeDtypeStruct((self.plan.size, *x.shape), x.dtype), one
+        )
+        lowered, pool = self.plan.jit(self.advance).lower(*shapes), ThreadPoolExecutor(1)
+        program = pool.submit(lowered.compile)
         pool.shutdown(wait=False)
-        return lambda: functools.partial(parallel.check_memory(program.result()), key)
+        return program
 
-    def run(self, resumed: Snapshot | None = None) -> Iterator[Snapshot]:
-        """Trains, and yields a snapshot at iteration 0 and after every chunk."""
-        times = {name: resumed.metrics[-1][name] if resumed else 0.0 for name in _TIMES}
-        began = time.perf_counter()
-        origin = began - times["seconds"]
-        snapshot = resumed or Snapshot(*self.untrained(), [])
-        state = parallel.replicate((snapshot.agent.replace(posterior=None), snapshot.learner))
+    def stack(self, runs: Sequence[tuple[int, Snapshot]]) -> Any:
+        """Returns the arguments of `program`. Places that no seed takes repeat another's work."""
+        rows = [
+            (np.uint32(seed), (x.agent.replace(posterior=None), x.learner), np.int32(x.iteration))
+            for seed, x in (runs[index % len(runs)] for index in range(self.plan.size))
+        ]
+        return jax.tree.map(lambda *x: np.stack(x), *rows)
 
-        def record(iteration: int, train_nats: float | None) -> Snapshot:
-            line, posterior = self.measure(iteration, state, train_nats)
-            line |= times | {"seconds": time.perf_counter() - origin}
-            agent = state[0].replace(posterior=posterior or snapshot.agent.posterior)
-            return Snapshot(agent, state[1], [*snapshot.metrics, line])
+    def run(self, starts: dict[int, Snapshot | None]) -> Iterator[tuple[int, Any]]:
+        """Trains up to `plan.size` seeds together, each from its snapshot if it has one.
+
+        Yields a seed with its snapshot at iteration 0 and after every chunk, or with the
+        `EmpjaxError` that ended it.
+        """
+        began, program, total = time.perf_counter(), self.program, self.config.iterations
+        live = {seed: start or self.untrained(seed) for seed, start in starts.items()}
+        spent = dict.fromkeys(_TIMES, 0.0)
+        before = {seed: start.line if start else dict(spent) for seed, start in starts.items()}
+
+        def record(seed: int, iteration: int, state: Any, train_nats: float | None) -> Any:
+            last = live.pop(seed)
+            try:
+                line, posterior = self.measure(seed, iteration, state, train_nats)
+            except EmpjaxError as error:
+                return seed, error
+            spent["seconds"] = time.perf_counter() - began
+            last.lines.append(line | {name: before[seed][name] + spent[name] for name in _TIMES})
+            agent = state[0].replace(posterior=posterior or last.agent.posterior)
+            snapshot = Snapshot(agent, state[1], last.lines, last.length + 1)
+            live.update({seed: snapshot} if iteration < total else {})
+            return seed, snapshot
 
         # The loop compiles on one core while the evaluator compiles and scores on another.
-        compiled = self.compile(state)
-        if not resumed:
-            yield (snapshot := record(0, None))
-        advance = compiled()
-        times["compile_seconds"] += time.perf_counter() - began
+        for seed in (seed for seed, start in starts.items() if not start):
+            yield record(seed, 0, live[seed][:2], None)
+        advance = program.result()
+        self._check_memory(parallel.buffer_bytes(advance))
+        spent["compile_seconds"] = time.perf_counter() - began
 
-        for first in range(snapshot.iteration, self.config.iterations, self.chunk):
-            started, last = time.perf_counter(), min(first + self.chunk, self.config.iterations)
+        while runs := list(live.items()):
+            started = time.perf_counter()
             with parallel.one_blas_thread():
-                state, nats = jax.block_until_ready(advance(state, first))
-            times["train_seconds"] += time.perf_counter() - started
-            yield (snapshot := record(last, float(np.asarray(nats)[: last - first].mean())))
+                states, nats = jax.device_get(advance(*self.stack(runs)))
+            spent["train_seconds"] += time.perf_counter() - started
+            for index, (seed, last) in enumerate(runs):
+                taken = min(self.chunk, total - last.iteration)
+                state = jax.tree.map(lambda x, index=index: x[index, ...], states)
+                yield record(seed, last.iteration + taken, state, float(nats[index, :taken].mean()))
 
     def measure(
-        self, iteration: int, state: Any, train_nats: float | None
+        self, seed: int, iteration: int, state: Any, train_nats: float | None
     ) -> tuple[dict[str, Any], Any]:
         """Returns a line of metrics and, at a point of the curve, the evaluator's posterior."""
         _check_finite(iteration, (state, train_nats))
@@ -155,8 +175,8 @@ class Trainer:
         line = {"iteration": iteration, "env_steps": steps, "train_nats": train_nats}
         if not (rounds := self.rounds_at(iteration)):
             return line, None
-        key = evaluation_key(self.config, iteration)
-        score = evaluator.evaluate(key, self.evaluation_task, state[0], rounds)
+        key = evaluation_key(seed, iteration)
+        score = evaluator.evaluate(key, self.problem.evaluation_task, state[0], rounds)
         _check_finite(iteration, score.nats)
         line["train_nats"] = score.nats if train_nats is None else train_nats
         return line | {"eval_nats": score.nats, "eval_stderr": score.stderr}, score.posterior
@@ -171,9 +191,17 @@ class Trainer:
         )
         return settings.curve_rounds if point > before else 0
 
+    def _check_memory(self, needed: int) -> None:
+        if needed > (present := parallel.device_memory()):
+            other = "use the `direct` variant, or " * (self.config.method == "ensemble")
+            raise EmpjaxError(
+                f"An iteration needs at least {needed / 2**30:.1f} GiB on each device, and each "
+                f"has {present / 2**30:.1f}: {other}lower the batch or the networks' sizes."
+            )
+
 
 def _check_finite(iteration: int, tree: Any) -> None:
-    if not all(np.isfinite(leaf).all() for leaf in jax.device_get(jax.tree.leaves(tree))):
+    if not all(np.isfinite(leaf).all() for leaf in jax.tree.leaves(tree)):
         raise EmpjaxError(
             f"Training stopped: a loss or a parameter was not finite by iteration {iteration}. "
             "Every checkpoint is from before that. Lower the learning rates, or check that the "

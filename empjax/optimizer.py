@@ -12,12 +12,12 @@ import jax.numpy as jnp
 import optax
 from flax import struct
 
+from . import parallel
+
 MOMENTUM = 0.9
 MEMORY = 0.99
 REFRESH_EVERY = 20
-MAX_ROTATED = (
-    512  # A longer side is left unrotated: its eigenvectors would cost more than they save.
-)
+MAX_ROTATED = 512  # The eigenvectors of a longer side would cost more than they save.
 
 
 class _Moments(NamedTuple):
@@ -97,9 +97,12 @@ def scale_by_soap() -> optax.GradientTransformation:
         steps = [
             _direction(m, count).reshape(g.shape) for m, g in zip(moments, leaves, strict=True)
         ]
-        moments = jax.lax.cond(
-            count % REFRESH_EVERY == 2, lambda ms: [_refresh(m) for m in ms], lambda ms: ms, moments
-        )
+        due = count % REFRESH_EVERY == 2
+
+        def refresh(old: list[_Moments]) -> Any:
+            return optax.tree.where(due, [_refresh(m) for m in old], old)
+
+        moments = jax.lax.cond(parallel.anywhere(due), refresh, lambda old: old, moments)
         return jax.tree.unflatten(structure, steps), SoapState(count, moments)
 
     return optax.GradientTransformation(init, update)

@@ -1,6 +1,7 @@
 """The posterior q(z | c0, o_n): a normalised density over skills."""
 
 import math
+from typing import Any, NamedTuple
 
 import flax.linen as nn
 import jax
@@ -9,6 +10,7 @@ from flax import struct
 
 from .keypoints import Keypoints
 from .layers import Affine
+from .observations import Observations
 
 SMALLEST_SCALE = 1e-4
 
@@ -18,8 +20,7 @@ def log_prior(skill_dim: int) -> float:
     return -skill_dim * math.log(2)
 
 
-@struct.dataclass
-class Density:
+class Density(struct.PyTreeNode):
     """A mixture of the prior and K components, each a box blurred by a Gaussian.
 
     A Gaussian alone loses 0.18 nats a dimension where the truth is flat.
@@ -57,9 +58,17 @@ class Density:
         """Returns log q(z) − log p(z), whose mean is the bound I^V."""
         return self.log_prob(skill) - log_prior(len(skill))
 
+    def shifted(self, shift: jax.Array) -> "Density":
+        """Moves the components, and leaves the prior."""
+        return self.replace(centres=self.centres + shift[None])
+
     def mean(self) -> jax.Array:
         """Returns the mean of the components, leaving the prior out."""
         return (self.weights[:-1, None] * self.centres).sum(0) / self.weights[:-1].sum()
+
+    def peak(self) -> jax.Array:
+        """Returns the centre of the heaviest component. The mean may lie between two."""
+        return self.centres[jnp.argmax(self.weights[:-1])]
 
     def sample(self, key: jax.Array) -> jax.Array:
         keys, (count, size) = jax.random.split(key, 3), self.centres.shape
@@ -88,7 +97,8 @@ class Posterior(nn.Module):
             a learned weight can go to 1 before the components have found the skills.
         flexible: Learns boxes and shears, as the evaluator does, in place of plain Gaussians.
         skip: Adds a linear path from the inputs.
-        keypoints: If above 0, the outcome is an image, read with this many keypoints of its own.
+        observations: If given, the outcome is a flat observation, whose images it reads itself.
+        keypoints: The number of keypoints for each of those.
     """
 
     skill_dim: int
@@ -97,12 +107,13 @@ class Posterior(nn.Module):
     prior_weight: float = 0.0
     flexible: bool = False
     skip: bool = True
+    observations: Observations | None = None
     keypoints: int = 0
 
     @nn.compact
     def __call__(self, context: jax.Array, outcome: jax.Array) -> Density:
-        if self.keypoints:
-            outcome = Keypoints(self.keypoints)(outcome)
+        if self.observations:
+            outcome = self.observations.see(outcome, lambda _, x: Keypoints(self.keypoints)(x))
         x = inputs = jnp.concatenate([context, outcome])
         for width in self.hidden:
             x = nn.silu(Affine(width, gain=2.5)(x))
@@ -120,3 +131,32 @@ class Posterior(nn.Module):
         weights = jax.nn.softmax(logits[:, 0]) * (1 - self.prior_weight)
         weights = jnp.append(weights, self.prior_weight) + 1e-12
         return Density(weights, centres + 0.2 * spread, scales, radii, shears)
+
+
+class OwnDensity(NamedTuple):
+    """A user's distribution, mixed with the prior. Methods use it as they do a `Density`."""
+
+    distribution: Any
+    prior_weight: float
+    shift: Any = 0.0
+
+    def information(self, skill: jax.Array) -> jax.Array:
+        own = self.distribution.log_prob(skill - self.shift) - log_prior(len(skill))
+        weight = self.prior_weight + 1e-12
+        return jnp.logaddexp(own + math.log1p(-weight), math.log(weight))
+
+    def shifted(self, shift: jax.Array) -> "OwnDensity":
+        return self._replace(shift=shift)
+
+    def mean(self) -> jax.Array:
+        return self.distribution.mean()
+
+
+class OwnPosterior(nn.Module):
+    """A user's module, which returns anything with `log_prob(skill)` and `mean()`."""
+
+    module: nn.Module
+    prior_weight: float
+
+    def __call__(self, context: jax.Array, outcome: jax.Array) -> OwnDensity:
+        return OwnDensity(self.module(context, outcome), self.prior_weight)

@@ -3,6 +3,7 @@
 The true state is used here, after training, and by nothing that learns a skill.
 """
 
+import functools
 from typing import Any, NamedTuple
 
 import jax
@@ -25,9 +26,8 @@ class Traces(NamedTuple):
 
 def trace(task: Task, *agents: Agent) -> list[Traces]:
     """Runs each agent on the same histories and skills, and records its learned units."""
-    record = parallel.jit(_record, once=True)
-    key = jax.random.key(1)
-    inputs = (parallel.replicate((key, task, agent.replace(posterior=None))) for agent in agents)
+    record, key = _recorder(), jax.random.key(1)
+    inputs = ((key, task, agent.replace(posterior=None)) for agent in agents)
     return [jax.device_get(record(*x)) for x in inputs]
 
 
@@ -48,10 +48,15 @@ def scores(traces: Traces, time: int) -> dict[str, float]:
     return {name: r_squared(traces.units[:, time], x) for name, x in traces.hidden.items()}
 
 
+@functools.cache
+def _recorder() -> Any:
+    return parallel.jit(_record, once=True)
+
+
 def _record(key: jax.Array, task: Task, agent: Agent) -> Traces:
     def episode(key: jax.Array) -> Any:
         keys = rollout.Keys.split(key)
-        history = rollout.run_history(keys.history, task)
+        history = rollout.run_history(keys.history, task, agent)
         start, contexts = rollout.recall_steps(agent, history)
         skill, skillset = rollout.draw_skill(keys.skill, agent), agent.skillset(start.context)
         _, steps = rollout.run_skill(keys.steps, task, agent, start, skillset, skill)

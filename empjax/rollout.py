@@ -3,25 +3,26 @@
 from typing import Any, NamedTuple
 
 import jax
+import numpy as np
 
 from .agent import Agent, Context
-from .worlds.task import Episode, Task
+from .worlds.task import Episode, Task, select
 
 
 class History(NamedTuple):
     """What happened before the skill. Any encoder can read it, with `recall`."""
 
     state: Episode
-    first: jax.Array  # The reset observation.
+    first: Any  # The reset observation.
     actions: jax.Array
-    observations: jax.Array
+    observations: Any
 
 
 class Carry(NamedTuple):
     """The world and the agent between two steps."""
 
     state: Episode
-    observation: jax.Array
+    observation: Any
     context: Context
 
 
@@ -68,18 +69,37 @@ def draw_noise(key: jax.Array, task: Task, agent: Agent) -> jax.Array:
     return jax.random.normal(key, (task.skill_steps, agent.spec.actions.size))
 
 
-def run_history(key: jax.Array, task: Task) -> History:
-    """Resets the world and takes the history steps."""
+def run_history(key: jax.Array, task: Task, agent: Agent) -> History:
+    """Resets the world and takes the history steps. No gradient passes through them."""
+    keys = jax.random.split(key, (task.history_steps + 1, 2))
+    start = task.reset(keys[0, 0])
+    if task.history == "skills":
+        return _chain_skills(keys[1:], task, jax.lax.stop_gradient(agent), *start)
 
     def step(carry: Any, keys: jax.Array) -> Any:
-        action = task.history_action(keys[0], carry[1])
+        action = task.history_action(keys[0], carry[1], agent.spec.actions)
         state, observation, _ = task.step(keys[1], carry[0], action)
         return (state, observation), (action, observation)
 
-    keys = jax.random.split(key, (task.history_steps + 1, 2))
-    start = task.reset(keys[0, 0])
     (state, _), (actions, observations) = jax.lax.scan(step, start, keys[1:])
     return History(state, start[1], actions, observations)
+
+
+def _chain_skills(keys: jax.Array, task: Task, agent: Agent, state: Episode, first: Any) -> History:
+    """Runs random skills, one after another. The first is cut short so that the last is whole."""
+
+    def step(carry: Any, inputs: Any) -> Any:
+        (state, context, plan), (keys, starts) = carry, inputs
+        plan = select(starts, (agent.skillset(context), draw_skill(keys[0], agent)), plan)
+        action = agent.act(plan[0], context, plan[1])
+        state, observation, _ = task.step(keys[1], state, action)
+        return (state, agent.observe(context, action, observation), plan), (action, observation)
+
+    context, time = agent.begin(first), np.arange(task.history_steps)
+    starts = (time == 0) | ((task.history_steps - time) % task.skill_steps == 0)
+    carry = state, context, (agent.skillset(context), np.zeros(agent.skill_dim, np.float32))
+    end, (actions, observations) = jax.lax.scan(step, carry, (keys, starts))
+    return History(end[0], first, actions, observations)
 
 
 def recall(agent: Agent, history: History, key: jax.Array | None = None) -> Carry:
@@ -100,7 +120,7 @@ def recall_steps(
     first, rest = (None, None) if noise is None else (noise[0], noise[1:])
     inputs = (history.actions, history.observations, rest)
     context, earlier = jax.lax.scan(step, agent.encode(None, None, history.first, first), inputs)
-    observation = history.observations[-1] if steps else history.first
+    observation = jax.tree.map(lambda x: x[-1], history.observations) if steps else history.first
     return Carry(history.state, observation, context), earlier
 
 
@@ -146,12 +166,9 @@ def run_skill(
     return jax.lax.scan(step, carry, (keys[1:], action_noise, context_noise))
 
 
-def ending(
-    key: jax.Array, task: Task, agent: Agent, start: Carry, end: Carry, skill: jax.Array
-) -> Ending:
+def ending(key: jax.Array, agent: Agent, start: Carry, end: Carry, skill: jax.Array) -> Ending:
     """Returns what a posterior may know of a skill that ran from `start` to `end`."""
-    outcome = agent.normalise(task.outcome(key, end.observation))
-    return Ending(agent.features(start.context), outcome, skill)
+    return Ending(agent.features(start.context), agent.outcome(end.observation, key), skill)
 
 
 def run_episode(
@@ -159,8 +176,21 @@ def run_episode(
 ) -> Ending:
     """Runs a history and a random skill. The defaults are those of an evaluation episode."""
     keys = Keys.split(key)
-    start = recall(agent, run_history(keys.history, task), keys.recall if sample_contexts else None)
+    history = run_history(keys.history, task, agent)
+    start = recall(agent, history, keys.recall if sample_contexts else None)
+    return run_from(keys, task, agent, start, noise_scale, sample_contexts)
+
+
+def run_from(
+    keys: Keys,
+    task: Task,
+    agent: Agent,
+    start: Carry,
+    noise_scale: Any = None,
+    sample_contexts: bool = False,
+) -> Ending:
+    """Runs a random skill from `start`."""
     skill, skillset = draw_skill(keys.skill, agent), agent.skillset(start.context)
     noise = None if noise_scale is None else noise_scale * draw_noise(keys.noise, task, agent)
     end, _ = run_skill(keys.steps, task, agent, start, skillset, skill, noise, sample_contexts)
-    return ending(keys.outcome, task, agent, start, end, skill)
+    return ending(keys.outcome, agent, start, end, skill)

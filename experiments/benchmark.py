@@ -46,7 +46,15 @@ TENFOLD: dict[str, dict[str, dict[str, Any]]] = {
 class Benchmark:
     """Each section yields named rows."""
 
-    SECTIONS = ("scores", "paper", "throughput", "scaling", "calls")
+    SECTIONS: tuple[str, ...] = (
+        "scores",
+        "paper",
+        "throughput",
+        "scaling",
+        "devices",
+        "seeds",
+        "calls",
+    )
 
     def __init__(self, worlds: list[str], scratch: Path, smoke: bool):
         self.worlds, self.scratch, self.smoke = worlds, scratch, ",smoke" * smoke
@@ -66,7 +74,7 @@ class Benchmark:
             yield world, row | {"published_iterations": iterations, "extrapolated_hours": hours}
 
     def throughput(self) -> Rows:
-        """training's speed on all cores and on one, beside the machine's limits"""
+        """training's speed, beside the machine's limits"""
         yield "matmul", self._measure("matmul")
         for world in dict.fromkeys([*self.worlds, "noisy_gray_room"]):
             yield f"{world} world alone", self._measure("world_alone", world)
@@ -78,8 +86,6 @@ class Benchmark:
                     row["cached_compile_seconds"] = self._measure(*job, cache=cache)[
                         "compile_seconds"
                     ]
-                    one = self._measure(*job, one_core=True)["iteration_seconds"]
-                    row["speedup_over_one_core"] = one / row["iteration_seconds"]
                 yield f"{world} {method}", row
 
     def scaling(self) -> Rows:
@@ -93,6 +99,31 @@ class Benchmark:
                     f"{method} {size}",
                     self._measure("iteration", "t_maze", variants + self.smoke, changes),
                 )
+
+    def devices(self) -> Rows:
+        """one run's iteration on 1, 2, 4 … of the CPU's cores, each a device"""
+        cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else 1
+        for method, variants in METHODS.items():
+            job = "iteration", self.worlds[0], variants + self.smoke, {"log_every": 20}
+            one = None
+            for count in (2**power for power in range(cores.bit_length())):
+                seconds = self._measure(*job, cores=count)["iteration_seconds"]
+                one = one or seconds
+                yield (
+                    f"{method} on {count}",
+                    {"iteration_seconds": seconds, "speedup": one / seconds},
+                )
+
+    def seeds(self, counts: tuple[int, ...] = (1, 2, 8)) -> Rows:
+        """one iteration of every seed, as --seeds trains them"""
+        for method, variants in METHODS.items():
+            job = "iteration", self.worlds[0], variants + self.smoke, {"log_every": 20}, 3
+            one = None
+            for count in counts:
+                seconds = self._measure(*job, count)["iteration_seconds"]
+                one = one or seconds
+                row = {"iteration_seconds": seconds, "times_one_seed": seconds / one}
+                yield f"{method} x {count}", row
 
     def calls(self) -> Rows:
         """the commands and the Python calls on a finished run, with its compilation cache"""
@@ -117,25 +148,25 @@ class Benchmark:
         job = "time_to_score", world, METHODS[method] + self.smoke, workdir, time.time()
         return self._measure(*job, cache=f"{workdir}-cache")
 
-    def _measure(self, name: str, *arguments: Any, cache: str = "", one_core: bool = False) -> Any:
-        """Calls a function of measurements.py in a new process, by default with an empty cache."""
-        pin = one_core and hasattr(os, "sched_setaffinity")
+    def _measure(self, name: str, *arguments: Any, cache: str = "", cores: int = 0) -> Any:
+        """Calls a function of measurements.py in a new process, by default with an empty cache.
+
+        With `cores`, it runs on that many of the CPU's, whatever else the machine has.
+        """
+        pin = bool(cores) and hasattr(os, "sched_setaffinity")
         code = (
             "import json, os, sys;"
-            + "os.sched_setaffinity(0, [min(os.sched_getaffinity(0))]);" * pin
+            + f"os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[:{cores}]);" * pin
             + f"from {__package__} import measurements;"
             + f"print(json.dumps(measurements.{name}(*json.loads(sys.argv[1]))))"
         )
         cache = cache or tempfile.mkdtemp(dir=self.scratch)
-        return json.loads(_python(["-c", code, json.dumps(arguments)], cache, one_core))
+        return json.loads(_python(["-c", code, json.dumps(arguments)], cache, cores))
 
 
-def _python(arguments: list[str], cache: str, one_device: bool = False) -> str:
-    env = (
-        os.environ
-        | {"JAX_COMPILATION_CACHE_DIR": cache}
-        | ({"JAX_NUM_CPU_DEVICES": "1"} if one_device else {})
-    )
+def _python(arguments: list[str], cache: str, cores: int = 0) -> str:
+    env = os.environ | {"JAX_COMPILATION_CACHE_DIR": cache}
+    env |= {"JAX_PLATFORMS": "cpu", "JAX_NUM_CPU_DEVICES": str(cores)} if cores else {}
     done = subprocess.run(
         [sys.executable, *arguments], env=env, capture_output=True, encoding="utf-8"
     )
@@ -144,16 +175,16 @@ def _python(arguments: list[str], cache: str, one_device: bool = False) -> str:
     return done.stdout
 
 
-def main(argv: list[str]) -> None:
+def main(argv: list[str], suite: type[Benchmark] = Benchmark, usage: str = __doc__) -> None:
     values = flags.FlagValues()
-    sections = ", ".join(Benchmark.SECTIONS)
-    flags.DEFINE_list("only", list(Benchmark.SECTIONS), f"the sections to run: {sections}", values)
+    sections = ", ".join(suite.SECTIONS)
+    flags.DEFINE_list("only", list(suite.SECTIONS), f"the sections to run: {sections}", values)
     flags.DEFINE_list("worlds", ["password"], "the worlds to time (default: password)", values)
     flags.DEFINE_string("output", None, "the JSON file (default: a new one under runs/)", values)
     flags.DEFINE_bool("smoke", False, "tiny sizes, to test the benchmark itself", values)
-    cli.parse(values, argv, __doc__)
+    cli.parse(values, argv, usage)
     for kind, given, known in (
-        ("section", values.only, Benchmark.SECTIONS),
+        ("section", values.only, suite.SECTIONS),
         ("world", values.worlds, WORLDS),
     ):
         for name in set(given or [""]) - set(known):
@@ -169,7 +200,7 @@ def main(argv: list[str]) -> None:
     results: dict[str, Any] = {"system": machine}
 
     with tempfile.TemporaryDirectory() as scratch:
-        benchmark = Benchmark(values.worlds, Path(scratch), values.smoke)
+        benchmark = suite(values.worlds, Path(scratch), values.smoke)
         for section in values.only:
             print(f"\n{section}: {getattr(benchmark, section).__doc__}")
             for name, row in getattr(benchmark, section)():

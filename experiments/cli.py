@@ -20,6 +20,7 @@ COMMANDS = {
     "run": "train an agent",
     "evaluate": "score a trained agent again",
     "benchmark": "measure speed and memory",
+    "accelerator": "check a GPU or TPU against the CPU, and measure it",
 }
 
 
@@ -29,7 +30,7 @@ def main() -> None:
     if name in ("-h", "--help", "help"):
         print(
             "usage: empjax COMMAND [flags]",
-            *(f"  {c:10} {text}" for c, text in COMMANDS.items()),
+            *(f"  {c:12} {text}" for c, text in COMMANDS.items()),
             sep="\n",
         )
     elif name in COMMANDS:
@@ -61,7 +62,7 @@ def parse(
         The `--config.KEY=VALUE` flags by key, which only a command with `settings` accepts.
     """
     if {"-h", "--help"} & set(argv):
-        rows = (f"  --{name:10} {values[name].help}" for name in values)
+        rows = (f"  --{name:12} {values[name].help}" for name in values)
         print(usage.strip(), "\nflags:", *rows, sep="\n")
         sys.exit(0)
     try:
@@ -87,12 +88,12 @@ def parse(
     return changes
 
 
-def describe(nats: float, stderr: float, ceiling: float) -> str:
+def describe(nats: float, stderr: float, ceiling: float | None) -> str:
     """Returns the lines that give a score."""
     skills = math.exp(nats)
     count = f"{skills:,.0f}" if skills >= 10 else f"{skills:.1f}"
     score = f"score    {nats:.2f} ± {stderr:.2f} nats, or about {count} skills"
-    return f"{score}\nceiling  {ceiling:.2f} nats"
+    return score if ceiling is None else f"{score}\nceiling  {ceiling:.2f} nats"
 
 
 def _set_up() -> None:

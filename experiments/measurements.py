@@ -1,5 +1,6 @@
 """The benchmark's measurements. Each runs in a process of its own, and returns one table row."""
 
+import contextlib
 import resource
 import sys
 import time
@@ -13,7 +14,8 @@ import optax
 
 import empjax
 from empjax import loop, parallel
-from empjax.config import override, resolve
+from empjax.config import override
+from empjax.problem import Problem
 
 Row = dict[str, Any]
 
@@ -51,26 +53,29 @@ def time_to_score(world: str, variants: str, workdir: str, launched: float) -> R
     return row
 
 
-def iteration(world: str, variants: str, changes: dict[str, Any], repeats: int = 3) -> Row:
-    """Compiles the loop, and times its iterations."""
-    config = resolve(override(empjax.load_config(world, variants), changes))
-    trainer = loop.Trainer(config)
-    state = jax.block_until_ready(trainer.untrained())
+def iteration(
+    world: str, variants: str, changes: dict[str, Any], repeats: int = 3, seeds: int = 1
+) -> Row:
+    """Compiles the loop, and times an iteration of all `seeds`."""
+    trainer = loop.Trainer(Problem(override(empjax.load_config(world, variants), changes)), seeds)
+    start = trainer.untrained(0)
+    agent, arguments = start.agent, trainer.stack([(0, start)])
     began = time.perf_counter()
-    advance = trainer.compile(state)()
+    advance = trainer.program.result()
     compile_seconds = time.perf_counter() - began
     with parallel.one_blas_thread():
-        seconds = min(_seconds(lambda: advance(state, 0)) for _ in range(repeats)) / trainer.chunk
-    size = parallel.buffer_bytes(advance.func)  # type: ignore[attr-defined]
+        seconds = min(_seconds(lambda: advance(*arguments)) for _ in range(repeats))
+    seconds *= -(-seeds // trainer.plan.size) / trainer.chunk
+    size = parallel.buffer_bytes(advance) * jax.device_count()
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (
         1 if sys.platform == "darwin" else 1024
     )
     return {
         "devices": jax.device_count(),
-        "parameters": optax.tree.size([state[0].params[part] for part in ("encoder", "policy")]),
+        "parameters": optax.tree.size([agent.params[part] for part in ("encoder", "policy")]),
         "compile_seconds": compile_seconds,
         "iteration_seconds": seconds,
-        "steps_per_second": trainer.method.env_steps(state[0]) / seconds,
+        "steps_per_second": seeds * trainer.method.env_steps(agent) / seconds,
         "buffers_mib": size / 2**20,
         "peak_mib": peak / 2**20,
     }
@@ -120,3 +125,26 @@ def calls(workdir: str, world: str) -> Row:
     row["act_microseconds"] = 1e6 * _steady(lambda: act(skillset, context, skill), 1000)
     row["million_acts_seconds"] = _steady(lambda: batched(skillset, context, skills))
     return row
+
+
+def score(world: str, variants: str) -> Row:
+    result = empjax.train(override(empjax.load_config(world, variants), {"seed": 10})).result
+    return {
+        "nats": result["nats"],
+        "train_seconds": result["train_seconds"],
+        "on_accelerator": not parallel.on_cpu(),
+    }
+
+
+def curve_within(world: str, variants: str, seconds: float) -> list[Row]:
+    """Trains until `seconds` of training have passed. Returns the lines of metrics so far."""
+    lines: list[Row] = []
+
+    def keep(line: Row) -> None:
+        lines.append(line)
+        if line["train_seconds"] > seconds:
+            raise TimeoutError
+
+    with contextlib.suppress(TimeoutError):
+        empjax.train(empjax.load_config(world, variants), callback=keep)
+    return lines

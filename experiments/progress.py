@@ -12,12 +12,12 @@ from tqdm.contrib.logging import logging_redirect_tqdm
 
 
 @contextlib.contextmanager
-def progress(iterations: int) -> Iterator[Callable[[dict[str, Any]], None]]:
-    """Gives a callback for `empjax.train`."""
+def progress(iterations: int, seeds: int = 1) -> Iterator[Callable[[dict[str, Any]], None]]:
+    """Gives a callback for `empjax.train`, or for `empjax.train_seeds`."""
     terminal, size = sys.stdout.isatty(), shutil.get_terminal_size()
     layout = "{percentage:3.0f}%|{bar}| {n}/{total}  {desc}"
     bar = tqdm(
-        total=iterations,
+        total=iterations * seeds,
         desc="compiling",
         bar_format=layout,
         file=sys.stdout,
@@ -26,20 +26,22 @@ def progress(iterations: int) -> Iterator[Callable[[dict[str, Any]], None]]:
         ncols=size.columns - 1,
         nrows=size.lines,
     )
-    score = "no score yet"
+    scores: dict[str, str] = {}
+    reached: dict[str, int] = {}
 
     def show(line: dict[str, Any]) -> None:
-        nonlocal score
-        done = line["iteration"]
+        seed = f"seed {line['seed']}, " if "seed" in line else ""
+        done = reached[seed] = line["iteration"]
         if "eval_nats" in line:
-            score = f"{line['eval_nats']:.2f} nats"
+            scores[seed] = f"{line['eval_nats']:.2f} nats"
+        score = scores.get(seed, "no score yet")
         left = (line["seconds"] - line["compile_seconds"]) * (iterations - done) / max(done, 1)
         status = f"{score}, {tqdm.format_interval(left)} left" if done else score
         if terminal:
-            bar.n = done
-            bar.set_description_str(status)
+            bar.n = sum(reached.values())
+            bar.set_description_str(seed + status)
         elif "eval_nats" in line:
-            print(f"iteration {done}/{iterations}: {status}")
+            print(f"{seed}iteration {done}/{iterations}: {status}")
 
     with bar, logging_redirect_tqdm([logging.getLogger("empjax")]):
         yield show

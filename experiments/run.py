@@ -5,8 +5,11 @@ usage: empjax run --config=password[:VARIANT[,VARIANT]] [--config.KEY=VALUE ...]
 The same command again resumes. docs/config.md lists the keys.
 """
 
+import os
 import re
+import statistics
 import sys
+from typing import Any
 
 from absl import flags
 
@@ -18,12 +21,7 @@ from .progress import progress
 
 
 def main(argv: list[str]) -> None:
-    values = flags.FlagValues()
-    flags.DEFINE_string(
-        "config", None, "a shipped config's name, or a file; then its variants", values
-    )
-    flags.DEFINE_string("workdir", None, "the run directory (default: one under runs/)", values)
-    flags.DEFINE_bool("fresh", False, "start anew, and keep the old run aside", values)
+    values = _flags()
     variants = "".join(
         f"\n  {name:12} {variant.summary}" for name, variant in configs.VARIANTS.items()
     )
@@ -31,24 +29,84 @@ def main(argv: list[str]) -> None:
     if not values.config:
         raise empjax.EmpjaxError("Say what to train, such as --config=password. See --help.")
     name, *chosen = re.split(r":(?=[^/\\]*$)", values.config)
-    config = configs.resolve(configs.override(empjax.load_config(name, ",".join(chosen)), changes))
+    config = configs.checked(configs.override(empjax.load_config(name, ",".join(chosen)), changes))
+    seeds = None if values.seeds is None else configs.SEEDS.checked("--seeds", values.seeds)
+    _join_hosts(values)
 
+    from empjax.problem import Problem
     from empjax.rundir.directory import default_path
 
-    workdir = values.workdir or default_path(config)
-    print(f"{config.world.name}, {config.method}, seed {config.seed}: {workdir}")
+    start = empjax.load(values.init_from) if values.init_from else None
+    problem = Problem(config, init_from=start)
+    workdir = values.workdir or default_path(problem.config, problem.identity, bool(seeds))
+    which = f"seeds {config.seed} to {config.seed + seeds - 1}" if seeds else f"seed {config.seed}"
+    print(f"{config.world.name}, {config.method}, {which}: {workdir}")
     try:
-        with progress(config.iterations) as show:
-            run = empjax.train(config, workdir, fresh=values.fresh, callback=show)
+        with progress(config.iterations, seeds or 1) as show:
+            shared = {"fresh": values.fresh, "callback": show, "init_from": start}
+            if seeds:
+                runs = empjax.train_seeds(config, seeds, workdir, **shared)
+            else:
+                run = empjax.train(config, workdir, **shared)
     except KeyboardInterrupt:
         again = "the same command without --fresh" if values.fresh else "the same command again"
         raise KeyboardInterrupt(
             f"Progress is saved in {workdir}. To resume, run {again}."
         ) from None
+    if seeds:
+        _print_seeds(runs, workdir)
+    else:
+        _print_run(run)
+
+
+def _flags() -> flags.FlagValues:
+    values = flags.FlagValues()
+    texts = {
+        "config": "a shipped config's name, or a file; then its variants",
+        "workdir": "the run directory (default: one under runs/)",
+        "seeds": "train this many seeds, each into WORKDIR/seed-N",
+        "init_from": "start from the agent in this run directory",
+        "coordinator": "several hosts: the HOST:PORT of process 0",
+    }
+    for name, text in texts.items():
+        flags.DEFINE_string(name, None, text, values)
+    flags.DEFINE_integer("processes", None, "several hosts: their number", flag_values=values)
+    flags.DEFINE_integer("process_id", None, "several hosts: this one, from 0", flag_values=values)
+    flags.DEFINE_bool("distributed", False, "several hosts: ask the pod or cluster", values)
+    flags.DEFINE_bool("fresh", False, "start anew, and keep the old run aside", values)
+    return values
+
+
+def _join_hosts(values: flags.FlagValues) -> None:
+    given = values.coordinator, values.processes, values.process_id
+    if values.distributed or given != (None, None, None):
+        from empjax import hosts
+
+        hosts.join(*given)
+        if not hosts.is_first():
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+
+
+def _print_run(run: Any) -> None:
     result = run.result
     print(cli.describe(result["nats"], result["nats_stderr"], result["ceiling"]))
-    print(f"paper    {result['published']:.1f} nats, in its own geometry")
+    if result["published"] is not None:
+        print(f"paper    {result['published']:.1f} nats, in its own geometry")
     print(f"files    {run.workdir}")
+
+
+def _print_seeds(runs: dict[int, Any], workdir: Any) -> None:
+    failed = {seed: run for seed, run in runs.items() if isinstance(run, Exception)}
+    nats = {seed: run.result["nats"] for seed, run in runs.items() if seed not in failed}
+    for seed in runs:
+        print(f"seed {seed:<3} " + ("failed" if seed in failed else f"{nats[seed]:.2f} nats"))
+    if nats:
+        spread = f" ± {statistics.stdev(nats.values()):.2f}" if len(nats) > 1 else ""
+        over = f"mean ± s.d. of {len(nats)} seeds" if spread else "one seed"
+        print(f"score    {statistics.mean(nats.values()):.2f}{spread} nats, {over}")
+    print(f"files    {os.path.abspath(os.path.expanduser(workdir))}")
+    if failed:
+        raise empjax.EmpjaxError("\n".join(f"seed {seed}: {why}" for seed, why in failed.items()))
 
 
 if __name__ == "__main__":

@@ -10,6 +10,7 @@ os.environ.setdefault(
 )
 os.environ.setdefault("JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS", "0")
 os.environ["JAX_NUM_CPU_DEVICES"] = "2"
+os.environ["XLA_PYTHON_CLIENT_PREALLOCATE"] = "false"  # The tests' processes share one card.
 os.environ["JAX_NUMPY_RANK_PROMOTION"] = "raise"
 if metadata.version("jax").startswith("0.10."):  # Halves the time to compile. Gone in 0.11.
     os.environ["XLA_FLAGS"] = "--xla_cpu_use_fusion_emitters=false"

@@ -8,9 +8,10 @@ import numpy as np
 from flax import struct
 
 import empjax
+from empjax.actions import Actions
 from empjax.agent import Agent, Context, Spec
-from empjax.agent.spaces import Actions
 from empjax.config import override
+from empjax.observations import Observations
 from empjax.worlds import base
 
 
@@ -21,9 +22,9 @@ def configure(name, variants="", **changes):
 
 
 def spec_for(task, config):
-    shape = task.env.observation_space(task.params).shape
+    observations = Observations.of(jax.eval_shape(task.reset, jax.random.key(0))[1])
     actions = Actions.of(task.env.action_space(task.params))
-    return Spec(shape, actions, task.history_steps, task.skill_steps, **config.agent)
+    return Spec(observations, actions, task.history_steps, task.skill_steps, **config.agent)
 
 
 def untrained(task, config, seed=0):

@@ -1,5 +1,4 @@
 import json
-from pathlib import Path
 
 import chex
 import jax
@@ -46,7 +45,7 @@ def test_a_last_chunk_that_is_short_stops_on_time(smoke_run):
 
 
 def test_evaluate_repeats_the_runs_score(smoke_run):
-    key = loop.evaluation_key(smoke_run.config, 8)
+    key = loop.evaluation_key(smoke_run.config.seed, 8)
     score = empjax.evaluate(
         empjax.load(smoke_run.workdir), *empjax.make("password"), key=key, rounds=2
     )
@@ -90,14 +89,6 @@ def test_a_key_samples_around_the_mean_context(smoke_run):
         samples.mean(0), agent.features(agent.observe(context, *step)), atol=2e-3
     )
     np.testing.assert_allclose(samples.std(0)[5:], 0.01, rtol=0.15)
-
-
-def test_the_example_in_the_docs_runs(tmp_path, monkeypatch, capsys):
-    page = (Path(__file__).parents[1] / "docs" / "runs.md").read_text(encoding="utf-8")
-    code = page.split("```python")[1].split("```")[0]
-    monkeypatch.chdir(tmp_path)
-    exec(code.replace('"direct"', '"direct,smoke"'), {})
-    assert np.isfinite(np.array(capsys.readouterr().out.split(), float)).sum() == 3
 
 
 def test_an_image_agent_refuses_the_wrong_kind_of_observation():

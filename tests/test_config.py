@@ -9,14 +9,14 @@ import empjax
 from empjax.config import VARIANTS, differences, from_saved, override, resolve
 from empjax.config.files import shipped
 from empjax.config.settings import SETTINGS, WORLD_PARAMS
-from empjax.loop import Trainer
+from empjax.problem import Problem
 from empjax.worlds import WORLDS
 
 from .helpers import configure
 
 
 def test_every_world_has_a_config():
-    assert set(shipped()) == set(WORLDS)
+    assert set(shipped()) == {*WORLDS, "custom"}
 
 
 @pytest.mark.parametrize("world", WORLDS)
@@ -60,8 +60,8 @@ def test_the_lengths_follow_an_edited_world_parameter():
 
 
 def test_only_training_has_the_curriculum():
-    trainer = Trainer(resolve(configure("t_maze")))
-    assert trainer.task.params.curriculum and not trainer.evaluation_task.params.curriculum
+    problem = Problem(configure("t_maze"))
+    assert problem.task.params.curriculum and not problem.evaluation_task.params.curriculum
 
 
 @pytest.mark.parametrize(

@@ -5,7 +5,7 @@ import numpy as np
 from gymnax.environments import spaces
 
 from empjax import rollout
-from empjax.agent.spaces import Actions
+from empjax.actions import Actions
 from empjax.worlds.task import Task
 
 from .helpers import Line, Scripted, configure, untrained
@@ -17,7 +17,7 @@ def test_an_episode_that_ends_early_keeps_its_real_last_observation():
     agent = Scripted.of(task, lambda memory, observation, skill: jnp.array([0.0, 1.0]))
     key = jax.random.key(0)
     with jax.numpy_rank_promotion("allow"):
-        start = rollout.recall(agent, rollout.run_history(key, task))
+        start = rollout.recall(agent, rollout.run_history(key, task, agent))
         end, steps = rollout.run_skill(key, task, agent, start, None, jnp.zeros(2))
     first = int(np.argmax(steps.after.state.done))
     assert 5 < first < 15 and (steps.action == 1).all()
@@ -29,7 +29,7 @@ def test_rollout_gives_what_the_agents_public_calls_give():
     task = Line().task(Line().default_params)
     agent = untrained(task, configure("password", agent__skill_dim=1))
     key, skill = jax.random.key(1), np.array([0.7])
-    history = rollout.run_history(key, task)
+    history = rollout.run_history(key, task, agent)
     start = rollout.recall(agent, history)
     _, steps = rollout.run_skill(key, task, agent, start, agent.skillset(start.context), skill)
     context = agent.observe(agent.begin(history.first), np.zeros(1), history.observations[0])
@@ -38,14 +38,6 @@ def test_rollout_gives_what_the_agents_public_calls_give():
         np.testing.assert_allclose(agent.act(skillset, context, skill), action, atol=1e-6)
         context = agent.observe(context, action, observation)
     np.testing.assert_allclose(agent.features(context), steps.after.context.features[-1], atol=1e-6)
-
-
-def test_resolution_adds_noise_to_the_outcome():
-    task = Line().task(Line().default_params).replace(resolution=jnp.array([0.1, 0.0]))
-    outcomes = jax.vmap(task.outcome, (0, None))(
-        jax.random.split(jax.random.key(0), 2000), jnp.ones(2)
-    )
-    np.testing.assert_allclose(outcomes.std(0), [0.1, 0], atol=0.01)
 
 
 def test_drives_are_clipped_and_stretched_to_the_bounds():

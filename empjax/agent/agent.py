@@ -8,7 +8,8 @@ import optax
 from flax import struct
 from jax.flatten_util import ravel_pytree
 
-from ..errors import EmpjaxError
+from ..observations import one_sample
+from ..parallel import full_precision
 from ..posterior import Density
 from .policies import Hypernetwork
 from .spec import Spec
@@ -22,14 +23,14 @@ class Context(NamedTuple):
 
     carry: Any
     features: jax.Array
-    time: jax.Array | None = None
+    time: Any = None
 
 
 class Skillset(NamedTuple):
     """θ_z, and the context's time when the skill started."""
 
     weights: Any
-    start: jax.Array | None
+    start: Any
 
 
 class Agent(struct.PyTreeNode):
@@ -38,7 +39,8 @@ class Agent(struct.PyTreeNode):
     Attributes:
         spec: The spaces and the architecture.
         params: The weights: "encoder" (η), and "policy" and "hypernetwork" (together λ).
-        statistics: The "centre" and "scale" by which observations are normalised.
+        statistics: The "centre" and "scale" by which observations are normalised and, from a
+            user's world, which entries are the "outcome" and their "resolution".
         posterior: The weights of the posterior that the evaluator last fitted to this agent.
     """
 
@@ -51,11 +53,13 @@ class Agent(struct.PyTreeNode):
     def create(cls, key: jax.Array, spec: Spec, statistics: dict[str, Any]) -> "Agent":
         """Returns an untrained agent."""
         keys = jax.random.split(key, 4)
-        blank = (None, jnp.zeros(spec.actions.size), jnp.zeros(spec.seen_size()), None)
+        seen = jnp.zeros(spec.observations.size if spec.own_encoder else spec.seen_size())
+        blank = (None, jnp.zeros(spec.actions.size), seen, None)
         (_, features), core = spec.encoder_module().init_with_output(keys[0], *blank)
         encoder = {"core": core}
-        if keypoints := spec.keypoints_module():
-            encoder["keypoints"] = keypoints.init(keys[3], jnp.zeros(spec.observation_shape))
+        for index, image in enumerate(spec.observations.images):
+            weights = spec.keypoints_module().init(keys[3], jnp.zeros(image.layout))
+            encoder[_keypoints(index)] = weights
         inputs = features if spec.hypernetwork else jnp.tile(features, 2)
         policy = spec.policy_module().init(keys[1], jnp.zeros(spec.skill_dim), inputs, 0.0)
         agent = cls(spec, {"encoder": encoder, "policy": policy}, statistics)
@@ -101,16 +105,22 @@ class Agent(struct.PyTreeNode):
 
     def log_posterior(self, context: Context, observation: Any, skill: Any) -> jax.Array:
         """Returns log q(z | c0, o_n), where `context` is c0 and `observation` is o_n."""
-        return self.skill_density(context, observation).log_prob(self._skill(skill))
+        density = self.density(context.features, self.outcome(observation))
+        return density.log_prob(self._skill(skill))
+
+    def skill_for(self, context: Context, goal_observation: Any) -> jax.Array:
+        """Returns the skill that ends at `goal_observation`, when it starts from `context`."""
+        density = self.density(context.features, self.outcome(goal_observation))
+        return jnp.clip(density.peak(), -1, 1)
 
     # The calls below serve the methods and the figures.
 
-    def skill_density(self, context: Context, observation: Any) -> Density:
-        """Returns q(· | c0, o_n)."""
-        return self.spec.posterior_module().apply(
-            self.posterior, context.features, self.normalise(observation)
-        )
+    @full_precision()
+    def density(self, features: jax.Array, outcome: jax.Array) -> Density:
+        """Returns q(· | c0, o_n), from c0's features and what `outcome` gives."""
+        return self.spec.posterior_module().apply(self.posterior, features, outcome)
 
+    @full_precision()
     def drive(self, skillset: Any, context: Context, skill: Any) -> jax.Array:
         """Returns the policy's output, before it is clipped into an action."""
         weights, inputs = skillset.weights, context.features
@@ -131,16 +141,19 @@ class Agent(struct.PyTreeNode):
             drive = jnp.where(jnp.abs(drive) < self.spec.dead_zone, 0, drive)
         return self.spec.actions.from_drive(drive)
 
+    @full_precision()
     def hypernetwork(self, context: Context) -> Any:
         """Returns what c0 adds to the policy's weights, and the hidden layer behind that."""
         return self._hypernetwork().apply(self.params["hypernetwork"], context.features)
 
+    @full_precision()
     def encode(self, context: Context | None, action: Any, observation: Any, noise: Any) -> Context:
         """Steps the encoder, from the reset if `context` is None, with noise already drawn."""
         actions = self.spec.actions
         carry = None if context is None else context.carry
         action = jnp.zeros(actions.size) if context is None else actions.to_features(action)
-        inputs = (carry, action, self.see(self.normalise(observation)), noise)
+        flat = self.normalise(observation)
+        inputs = (carry, action, flat if self.spec.own_encoder else self.see(flat), noise)
         carry, features = self.spec.encoder_module().apply(self.params["encoder"]["core"], *inputs)
         if not self.spec.clock:
             return Context(carry, features)
@@ -151,46 +164,38 @@ class Agent(struct.PyTreeNode):
         return None if key is None else jax.random.normal(key, (*steps, self.spec.context_size))
 
     def normalise(self, observation: Any) -> jax.Array:
-        if self.spec.keypoints and jnp.issubdtype(
-            getattr(observation, "dtype", float), jnp.integer
-        ):
-            raise EmpjaxError(
-                f"Expected a float image of shape {self.spec.observation_shape}, not "
-                f"{observation.dtype} of shape {observation.shape}. Scale the pixels to [0, 1]."
-            )
-        observation = _one("observation", observation, self.spec.observation_shape)
-        return (observation - self.statistics["centre"]) / self.statistics["scale"]
+        """Returns an observation as one flat vector, with entries in about [−1, 1]."""
+        flat = self.spec.observations.flatten(observation)
+        return (flat - self.statistics["centre"]) / self.statistics["scale"]
+
+    def outcome(self, observation: Any, key: jax.Array | None = None) -> jax.Array:
+        """Returns what a posterior sees of o_n. Given a key, it has the resolution's noise."""
+        flat, statistics = self.normalise(observation), self.statistics
+        if "outcome" not in statistics:
+            return flat
+        if key is not None:
+            spread = statistics["resolution"] / statistics["scale"]
+            flat += spread * jax.random.normal(key, flat.shape)
+        return flat * statistics["outcome"]
 
     def see(self, normalised: jax.Array) -> jax.Array:
-        """Returns a normalised observation as a vector: itself or, for an image, its keypoints."""
-        keypoints = self.spec.keypoints_module()
-        return (
-            keypoints.apply(self.params["encoder"]["keypoints"], normalised)
-            if keypoints
-            else normalised
+        """Returns a normalised observation with each image replaced by its keypoints."""
+        module, weights = self.spec.keypoints_module(), self.params["encoder"]
+        return self.spec.observations.see(
+            normalised, lambda index, image: module.apply(weights[_keypoints(index)], image)
         )
 
     def with_params(self, **parts: Any) -> "Agent":
         return self.replace(params={**self.params, **parts})
 
     def _skill(self, skill: Any) -> jax.Array:
-        return _one("skill", skill, (self.skill_dim,))
+        return one_sample("skill", skill, (self.skill_dim,))
 
     def _hypernetwork(self) -> Hypernetwork:
         size = optax.tree.size(self.params["policy"])
         return Hypernetwork(size, self.spec.hypernetwork_hidden, self.spec.hypernetwork_gain)
 
 
-def _one(name: str, value: Any, shape: tuple[int, ...]) -> jax.Array:
-    try:
-        value = jnp.asarray(value, jnp.float32)
-    except (TypeError, ValueError):
-        found = type(value).__name__
-        raise EmpjaxError(
-            f"Expected the {name} as an array of shape {shape}, not a {found}."
-        ) from None
-    if value.shape != shape:
-        raise EmpjaxError(
-            f"Expected one {name} of shape {shape}, not {value.shape}. For a batch, use jax.vmap."
-        )
-    return value
+def _keypoints(index: int) -> str:
+    """Names the weights that read image number `index`."""
+    return f"keypoints{index or ''}"

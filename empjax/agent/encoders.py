@@ -13,9 +13,13 @@ import jax.numpy as jnp
 import numpy as np
 
 from ..layers import Affine
+from ..observations import Observations
 
 START_STD = 0.01
 GATE_GAIN = 3.0  # A gate needs large weights to shut tight, so it learns faster.
+# A share of the units, with their gate biases, feedback and rotation. The first kind keeps a
+# sequence, the second latches on a cue, and the third holds a value.
+MIXTURE = ((0.5, (3, 3), 1.1, True), (0.2, (0, 2), 2.0, False), (0.3, (-2, -1), 0.0, False))
 
 
 def _sample(noise: jax.Array | None, mean: jax.Array, log_std: jax.Array) -> jax.Array:
@@ -36,6 +40,8 @@ class GatedEncoder(nn.Module):
         rotate: That part of W starts as a random rotation, which keeps a sequence's order, in
             place of the identity.
         recurrent: If false, the units see the present observation only.
+        mixed: For a world that nobody has tuned to, the units start as `MIXTURE`, in place of what
+            the three settings above say.
     """
 
     size: int
@@ -43,6 +49,7 @@ class GatedEncoder(nn.Module):
     feedback: float
     rotate: bool
     recurrent: bool
+    mixed: bool = False
 
     @nn.compact
     def __call__(self, carry: Any, action: jax.Array, observation: jax.Array, noise: Any) -> Any:
@@ -62,17 +69,22 @@ class GatedEncoder(nn.Module):
     def _start_value(self, key: jax.Array, actions: int, entries: int) -> jax.Array:
         size = self.size
         normal = jax.random.normal(key, (size + actions + entries, size))
-        loop = jnp.linalg.qr(normal[:size])[0] if self.rotate else jnp.eye(size)
+        loops = [
+            feedback * (jnp.linalg.qr(normal[:count, :count])[0] if rotate else jnp.eye(count))
+            for count, _, feedback, rotate in self._groups()
+        ]
         gains = np.repeat([0.05, 0.5], [actions, entries])[:, None]
-        return jnp.vstack([self.feedback * loop, gains * normal[size:]])
+        return jnp.vstack([jax.scipy.linalg.block_diag(*loops), gains * normal[size:]])
 
     def _start_gate(self, key: jax.Array, inputs: int) -> jax.Array:
-        return jnp.vstack(
-            [
-                jnp.zeros((inputs, self.size)),
-                np.linspace(*self.gate_bias, self.size) / 2 / GATE_GAIN,
-            ]
-        )
+        biases = np.concatenate([np.linspace(x[0], x[1], n) for n, x, *_ in self._groups()])
+        return jnp.vstack([jnp.zeros((inputs, self.size)), biases / 2 / GATE_GAIN])
+
+    def _groups(self) -> list[tuple[Any, ...]]:
+        if not self.mixed:
+            return [(self.size, self.gate_bias, self.feedback, self.rotate)]
+        ends = np.round(np.cumsum([0, *(kind[0] for kind in MIXTURE)]) * self.size).astype(int)
+        return [(n, *kind[1:]) for n, kind in zip(np.diff(ends), MIXTURE, strict=True) if n]
 
 
 class PlainEncoder(nn.Module):
@@ -109,3 +121,13 @@ class IdentityEncoder(nn.Module):
 
     def __call__(self, carry: Any, action: jax.Array, observation: jax.Array, noise: Any) -> Any:
         return None, observation
+
+
+class OwnEncoder(nn.Module):
+    """A user's module. It gets the normalised observation in its own shape, and is not sampled."""
+
+    module: nn.Module
+    observations: Observations
+
+    def __call__(self, carry: Any, action: jax.Array, observation: jax.Array, noise: Any) -> Any:
+        return self.module(carry, action, self.observations.unflatten(observation))

@@ -5,6 +5,7 @@ from typing import Any
 import flax.linen as nn
 import jax
 import jax.numpy as jnp
+import numpy as np
 
 from ..layers import Affine
 
@@ -26,6 +27,9 @@ class Policy(nn.Module):
         clock: The linear path also gets the skill and the features times cos(π k · phase), for
             k = 1 … `clock`, so that its gains can change as the skill goes on. Entries of z past
             the drive's length start on these, so that one action can serve several.
+        discrete: The largest entry of the drive is the action. The entries then start as points
+            on a circle of z, so that each is some skill's choice. The clock sweeps the circle's
+            centre across the skills, so that neighbours differ by one action and end side by side.
     """
 
     size: int
@@ -33,6 +37,7 @@ class Policy(nn.Module):
     skip: bool
     products: int
     clock: int
+    discrete: bool
 
     @nn.compact
     def __call__(self, skill: jax.Array, features: jax.Array, phase: Any) -> jax.Array:
@@ -48,11 +53,19 @@ class Policy(nn.Module):
             x = nn.relu(Affine(width)(x))
         if not self.skip:
             return Affine(self.size)(x)
-        drive = SKIP_GAIN * Affine(self.size, gain=0)(
-            inputs, *timed, *([x] if self.hidden else [])
-        )
-        rows = jnp.pad(skill, (0, len(waves) * self.size))[: len(waves) * self.size]
-        return drive + 0.5 * (waves[:, None] * rows.reshape(len(waves), -1)).sum(0)
+        drive = SKIP_GAIN * Affine(self.size, gain=0)(inputs, *timed, *([x] if self.hidden else []))
+        return drive + 0.5 * self._start(skill, waves)
+
+    def _start(self, skill: jax.Array, waves: jax.Array) -> jax.Array:
+        """Returns the fixed part of the linear path."""
+        count = min(2, max(1, self.size - 1)) if self.discrete else self.size
+        rows = jnp.pad(skill, (0, len(waves) * count))[: len(waves) * count].reshape(-1, count)
+        point = (waves[:, None] * rows).sum(0)
+        if not self.discrete:
+            return point
+        angles = 2 * np.pi * (np.arange(self.size) + (count - 1) / 2) / self.size
+        axes = np.array([np.cos(angles), np.sin(angles)], np.float32)[:count]
+        return (point + waves[1:2].sum()) @ axes
 
 
 class Hypernetwork(nn.Module):

@@ -7,11 +7,12 @@ from ml_collections import ConfigDict
 
 from .. import worlds
 from ..errors import EmpjaxError, unknown
-from .settings import DEFAULTS, SETTINGS, WORLD_PARAMS
+from . import world
+from .settings import DEFAULTS, HISTORIES, SETTINGS, WORLD_PARAMS
 
-_PARAMS = "world.params."
+_PARAMS = ("world.params", "world.eval_params")
 _KINDS = {key: kind for key, (_, kind) in SETTINGS.items()}
-_KINDS |= {_PARAMS + name: kind for name, kind in WORLD_PARAMS.items()}
+_KINDS |= {f"{part}.{name}": kind for part in _PARAMS for name, kind in WORLD_PARAMS.items()}
 
 
 def flatten(config: Any, prefix: str = "") -> dict[str, Any]:
@@ -27,22 +28,26 @@ def nest(flat: dict[str, Any]) -> ConfigDict:
     """Checks each value, and returns them as a locked config."""
     # Not type-safe, so that `config.iterations = 1e4` works. `resolve` checks the values again.
     config = ConfigDict(type_safe=False)
+    shipped = flat["world.name"] in worlds.WORLDS
     for key, value in flat.items():
+        value = _read(key, value, shipped)
         *path, name = key.split(".")
         node = config
         for part in path:
             if part not in node:
                 node[part] = ConfigDict(type_safe=False)
             node = node[part]
-        node[name] = _read(key, value)
-    config.world.params = config.world.get("params", ConfigDict(type_safe=False))
+        node[name] = value
+    for part in ("params", "eval_params"):
+        config.world[part] = config.world.get(part, ConfigDict(type_safe=False))
     config.lock().world.params.unlock()
+    config.world.eval_params.unlock()
     return config
 
 
 def override(config: Any, changes: dict[str, Any]) -> ConfigDict:
     """Returns a copy of `config` with `changes`, which are by dotted key and may be text."""
-    return nest(DEFAULTS | flatten(config) | {key: _read(key, x) for key, x in changes.items()})
+    return nest(DEFAULTS | flatten(config) | changes)
 
 
 def from_saved(saved: dict[str, Any]) -> ConfigDict:
@@ -50,30 +55,27 @@ def from_saved(saved: dict[str, Any]) -> ConfigDict:
     return override(saved, {})
 
 
-def resolve(config: Any) -> ConfigDict:
-    """Returns a checked copy of `config`, with all that the world decides filled in."""
+def resolve(
+    config: Any, env: Any = None, env_params: Any = None, eval_env_params: Any = None
+) -> ConfigDict:
+    """Returns a checked copy of `config`, with all that the world decides filled in.
+
+    The other arguments are those of `empjax.train`, and take the place of the config's.
+    """
+    config = checked(config)
+    name = config.world.name if env is None else worlds.name_of(env)
+    env = worlds.make(name)[0] if env is None else env
+    section = world.section(config.world, name, env, env_params, eval_env_params)
+    return nest(flatten(config.to_dict() | {"world": section}))
+
+
+def checked(config: Any) -> ConfigDict:
+    """Returns a copy of `config`, if each value and their combination are allowed."""
     if not isinstance(config, Mapping | ConfigDict):
         raise EmpjaxError(f"Expected a config, not {config!r}. Get one from empjax.load_config.")
     config = override(config, {})
     _check_combinations(config)
-    env, params = worlds.make(config.world.name)
-    own = {name: getattr(params, name) for name in WORLD_PARAMS if hasattr(params, name)}
-    for name in sorted(set(config.world.params) - set(own)):
-        raise EmpjaxError(
-            f"The world {config.world.name} has no parameter {name!r} (it has: "
-            f"{', '.join(own) or 'none'}). Start from --config={config.world.name}."
-        )
-    own |= {"curriculum": True} if "curriculum" in own else {}
-    own |= config.world.params.to_dict()
-    lengths = dict(
-        zip(("history_steps", "skill_steps"), env.lengths(params.replace(**own)), strict=True)
-    )
-    for name, length in lengths.items():
-        if config.world[name] not in (None, length):
-            raise EmpjaxError(
-                f"{config.world.name} sets world.{name} itself, to {length}. Leave it None."
-            )
-    return override(config, flatten({"world": lengths | {"params": own}}))
+    return config
 
 
 def differences(old: Any, new: Any) -> list[tuple[str, Any, Any]]:
@@ -82,16 +84,18 @@ def differences(old: Any, new: Any) -> list[tuple[str, Any, Any]]:
     return [(k, old.get(k), new.get(k)) for k in sorted(old | new) if old.get(k) != new.get(k)]
 
 
-def _read(key: str, value: Any) -> Any:
+def _read(key: str, value: Any, shipped: bool) -> Any:
+    if key.rpartition(".")[0] in _PARAMS and not shipped:
+        # Only the environment knows its types, so `resolve` reads these.
+        return tuple(value) if isinstance(value, list) else value
     if key not in _KINDS:
-        raise unknown("config key", key, _KINDS)
-    try:
-        return _KINDS[key].read(value)
-    except (ValueError, TypeError):
-        raise EmpjaxError(f"{key} must be {_KINDS[key].description}, not {value!r}.") from None
+        raise unknown("config key", key, [k for k in _KINDS if "eval_params" not in k])
+    return _KINDS[key].checked(key, value)
 
 
 def _check_combinations(config: ConfigDict) -> None:
+    if config.world.history not in (*HISTORIES, "own") and ":" not in config.world.history:
+        raise unknown("world.history", config.world.history, [*HISTORIES, "module:function"])
     if config.method == "ensemble" and not config.agent.hypernetwork:
         raise EmpjaxError("The default method needs agent.hypernetwork. Keep it, or use `direct`.")
     if config.method == "direct" and min(config.training.action_noise) == 0:

@@ -1,5 +1,6 @@
 """Finding and running config files."""
 
+import json
 import os
 import runpy
 from pathlib import Path
@@ -7,6 +8,7 @@ from pathlib import Path
 from ml_collections import ConfigDict
 
 from ..errors import EmpjaxError, unknown
+from .checks import from_saved
 
 
 def shipped() -> dict[str, Path]:
@@ -20,7 +22,8 @@ def load_config(name: str | os.PathLike[str], variants: str = "") -> ConfigDict:
     """Returns a config to edit and pass to `train`.
 
     Args:
-        name: A shipped config's name, or the path of a Python file with `get_config(variants)`.
+        name: A shipped config's name, the path of a Python file with `get_config(variants)`, or
+            that of a run's config.json.
         variants: Names with commas between, such as "direct,markov".
 
     >>> load_config("password", "direct").method
@@ -33,14 +36,18 @@ def load_config(name: str | os.PathLike[str], variants: str = "") -> ConfigDict:
                 f"There is no file {path}. For the shipped config, give just {path.stem!r}."
             )
         raise unknown("config", path.stem, shipped())
+    if path.suffix.lower() == ".json" and variants:
+        raise EmpjaxError(f"{path} is a whole config, and takes no variants. Change single keys.")
     try:
+        if path.suffix.lower() == ".json":
+            return from_saved(json.loads(path.read_bytes()))
         config = runpy.run_path(str(path))["get_config"](variants or "")
     except EmpjaxError:
         raise
     except Exception as error:
         raise EmpjaxError(
             f"Cannot load {path}: {type(error).__name__}: {error}. "
-            "A config is a Python file that defines get_config(variants)."
+            "A config is a Python file that defines get_config(variants), or a config.json."
         ) from error
     if not isinstance(config, ConfigDict):
         raise EmpjaxError(f"get_config in {path} must return what empjax.config.build returns.")

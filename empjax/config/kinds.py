@@ -5,12 +5,21 @@ import re
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
+from ..errors import EmpjaxError
+
 
 class Kind(NamedTuple):
     """`read` returns the value in its one stored form, or raises ValueError or TypeError."""
 
     read: Callable[[Any], Any]
     description: str
+
+    def checked(self, key: str, value: Any) -> Any:
+        """As `read`, with an error that names the setting."""
+        try:
+            return self.read(value)
+        except (ValueError, TypeError, OverflowError):
+            raise EmpjaxError(f"{key} must be {self.description}, not {value!r}.") from None
 
 
 def _require(holds: bool, value: Any) -> Any:
@@ -41,7 +50,8 @@ def choice(*names: str) -> Kind:
 def several(kind: Kind, length: int | None = None) -> Kind:
     def read(value: Any) -> tuple[Any, ...]:
         if isinstance(value, str):
-            value = re.findall(r"[^\s,()\[\]]+", value)
+            value = re.findall(r"""[^\s,()\[\]'"]+""", value)
+        value = value.tolist() if hasattr(value, "tolist") else value
         items = tuple(map(kind.read, [value] if isinstance(value, int | float) else value))
         return _require(length in (None, len(items)), items)
 
@@ -63,3 +73,4 @@ def _read_switch(value: Any) -> bool:
 
 SWITCH = Kind(_read_switch, "true or false")
 TEXT = Kind(lambda value: _require(isinstance(value, str), value), "text")
+NAME = Kind(lambda value: _require(isinstance(value, str | int), str(value)), "an index or a name")

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from .kinds import SWITCH, TEXT, Kind, choice, count, number, optional, several
+from .kinds import NAME, SWITCH, TEXT, Kind, choice, count, number, optional, several
 
 _RATE, _SHARE, _GAIN = number(0, 10), number(0, 1), number(0, 100)
 _WIDTHS, _BATCH, _STEPS = several(count(1, 4096)), count(1, 2**20), count(1, 10_000)
@@ -16,19 +16,23 @@ SETTINGS: dict[str, tuple[Any, Kind]] = {
     "world.name": ("password", TEXT),
     "world.history_steps": (None, optional(count(0, 100_000))),
     "world.skill_steps": (None, optional(_STEPS)),
+    "world.history": ("zero", TEXT),
+    "world.outcome": (None, optional(several(NAME))),
+    "world.resolution": (None, optional(several(number(0, 1e30)))),
     "agent.skill_dim": (2, count(1, 32)),
-    "agent.keypoints": (0, count(0, 256)),
+    "agent.keypoints": (0, optional(count(0, 256))),
     "agent.image_filters": (0, count(0, 32)),
-    "agent.encoder": ("gated", choice("gated", "linear", "plain", "identity")),
+    "agent.sharpness": (3.0, number(0.1, 20)),
+    "agent.encoder": ("gated", choice("gated", "mixed", "linear", "plain", "identity", "own")),
     "agent.memory": (True, SWITCH),
-    "agent.context_size": (4, count(1, 1024)),
+    "agent.context_size": (4, optional(count(1, 1024))),
     "agent.gate_bias": ((-2.0, -1.0), several(number(-20, 20), 2)),
     "agent.rotate": (False, SWITCH),
     "agent.feedback": (0.0, _GAIN),
     "agent.encoder_hidden": ((16,), _WIDTHS),
     "agent.policy_hidden": ((), _WIDTHS),
     "agent.policy_skip": (True, SWITCH),
-    "agent.products": (False, SWITCH),
+    "agent.products": (False, optional(SWITCH)),
     "agent.clock": (0, count(0, 32)),
     "agent.dead_zone": (0.0, number(0, 0.99)),
     "agent.hypernetwork": (True, SWITCH),
@@ -71,7 +75,10 @@ SETTINGS: dict[str, tuple[Any, Kind]] = {
 
 DEFAULTS = {key: default for key, (default, _) in SETTINGS.items()}
 
-# `world.params` takes those of these that the chosen world has.
+SEEDS = count(1, 10_000)
+HISTORIES = ("zero", "random", "skills")
+
+# The shipped worlds' parameters. A user's world takes the fields of its own `EnvParams`.
 WORLD_PARAMS: dict[str, Kind] = {
     "curriculum": SWITCH,
     "bits": count(1, 64),

@@ -41,6 +41,8 @@ VARIANTS = {
             "agent.policy_hidden": (16, 16),
             "agent.policy_skip": False,
             "agent.products": False,
+            "agent.clock": 0,
+            "agent.dead_zone": 0.0,
             "agent.hypernetwork": True,
             "agent.hypernetwork_hidden": (32,),
             # These networks learn nothing at the linear policy's rates and blur.

@@ -1,36 +1,52 @@
-"""The pictures that a run ends with."""
+"""The pictures of a run. Each function imports late, since matplotlib is slow to load."""
 
 from pathlib import Path
 from typing import Any
 
 from ..agent import Agent
-from ..loop import Trainer
 from ..probe import Traces
+from ..worlds.task import Task
+
+Metrics = list[dict[str, Any]]
+WIDE, SMALL = (16, 4.6), (6, 4.2)
 
 
-def draw_all(
-    folder: Path,
-    trainer: Trainer,
-    agent: Agent,
-    metrics: list[dict[str, Any]],
-    traces: list[Traces],
-) -> None:
-    """Writes a run's figures. `traces` are the trained and the untrained agent's, if any."""
-    from . import (
-        curve,
-        representation,
-        skills,
-    )  # Late, since they load matplotlib.
+def of_run(
+    task: Task, agent: Agent, metrics: Metrics, result: dict[str, Any], traces: list[Traces]
+) -> dict[str, Any]:
+    """Returns a run's figures by name. `traces` are the trained and the untrained agent's."""
+    from . import canvas, curve, representation, skills
 
-    task, config = trainer.evaluation_task, trainer.config
-    title = " ".join([config.world.name, *config.variants, f"(seed {config.seed})"])
-    figures = {
-        "skills": skills.draw(task, agent),
-        "curve": curve.draw(metrics, task.env.ceiling, task.env.published),
-    }
+    figures = {"skills": canvas.new(WIDE, result), "curve": canvas.new(SMALL, result)}
+    skills.draw(figures["skills"], task, agent)
+    curve.draw(figures["curve"].subplots(), metrics, result)
     if traces:
-        figures["representation"] = representation.draw(traces[1], traces[0], task.history_steps)
+        figures["representation"] = canvas.new(WIDE, result)
+        representation.draw(figures["representation"], traces[1], traces[0], task.history_steps)
+    return figures
+
+
+def overview(task: Task, agent: Agent, metrics: Metrics, result: dict[str, Any]) -> Any:
+    """Returns one figure, with the skills above the learning curve."""
+    from . import canvas, curve, skills
+
+    figure = canvas.new((WIDE[0], 2 * WIDE[1]), result)
+    rows = figure.add_gridspec(2)
+    upper, lower = figure.add_subfigure(rows[0]), figure.add_subfigure(rows[1])
+    skills.draw(upper, task, agent)
+    curve.draw(lower.add_axes((0.3, 0.12, 0.4, 0.8)), metrics, result)
+    return figure
+
+
+def curve_alone(metrics: Metrics) -> Any:
+    from . import canvas, curve
+
+    figure = canvas.new(SMALL)
+    curve.draw(figure.subplots(), metrics, {})
+    return figure
+
+
+def save(folder: Path, figures: dict[str, Any]) -> None:
     folder.mkdir(exist_ok=True)
     for name, figure in figures.items():
-        figure.suptitle(title)
         figure.savefig(folder / f"{name}.png", dpi=100)

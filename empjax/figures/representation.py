@@ -9,9 +9,8 @@ from ..probe import Traces, predict, scores
 SHOWN = 60
 
 
-def draw(before: Traces, after: Traces, start: int) -> Figure:
+def draw(figure: Figure, before: Traces, after: Traces, start: int) -> None:
     """`start` is the time at which the skill starts."""
-    figure = Figure(figsize=(16, 4.6))
     figure.subplots_adjust(left=0.05, right=0.99, bottom=0.12, top=0.86, wspace=0.22)
     untrained, trained, through_time, probes = figure.subplots(1, 4)
     name = "position" if "position" in after.hidden else next(iter(after.hidden))
@@ -44,7 +43,6 @@ def draw(before: Traces, after: Traces, start: int) -> Figure:
         title="linear probe of c0: held-out R²",
     )
     probes.legend(ncols=2, loc="upper center")
-    return figure
 
 
 def _plane(units: np.ndarray) -> np.ndarray:

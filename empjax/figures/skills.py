@@ -1,28 +1,30 @@
 """The papers' skill picture: the four entropies in I(Z; O_n), from one history."""
 
+import functools
 from typing import Any
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.figure import Figure
+from matplotlib.figure import FigureBase
 from matplotlib.patches import Rectangle
 
-from .. import parallel, rollout
+from .. import parallel, rollout, worlds
 from ..agent import Agent
 from ..worlds.task import Task
 
 END_POINTS, TRAJECTORIES, SKILLS, TRIES = 1000, 45, 4, 5
 
 
-def draw(task: Task, agent: Agent) -> Figure:
-    sample = parallel.jit(_sample, once=True)
-    inputs = parallel.replicate((jax.random.key(0), task, agent))
-    world, skills, bodies, guesses = jax.device_get(sample(*inputs))
+def draw(figure: FigureBase, task: Task, agent: Agent) -> None:
+    """A shipped world is drawn from above. Any other, by the two entries that skills move most."""
+    inputs = jax.random.key(0), task, jax.device_get(agent)
+    world, skills, bodies, guesses = jax.device_get(_sampler()(*inputs))
+    if not _is_shipped(task):
+        bodies, labels = _widest_entries(agent, bodies, skills)
     paths = bodies[:, :, 0]
-    figure = Figure(figsize=(16, 4.6))
-    figure.subplots_adjust(left=0.03, right=0.99, bottom=0.08, top=0.86, wspace=0.15)
+    figure.subplots_adjust(left=0.05, right=0.99, bottom=0.12, top=0.86, wspace=0.24)
     trajectories, ends, tries, posterior = figure.subplots(1, 4)
     shown = [0, min(1, agent.skill_dim - 1)]  # The first two entries of z.
     shades = np.column_stack([(skills[:, shown] + 1) / 2, np.full(len(skills), 0.55)])
@@ -49,25 +51,69 @@ def draw(task: Task, agent: Agent) -> Figure:
     posterior.add_patch(Rectangle((-1, -1), 2, 2, fill=False))
     posterior.set(xlim=(-1.15, 1.15), ylim=(-1.15, 1.15), aspect="equal")
     for axes in (trajectories, ends, tries):
-        _draw_world(axes, task.env.regions(world), paths)
-    return figure
+        axes.plot(*paths[0, 0], "k*", markersize=10)
+        if _is_shipped(task):
+            _draw_world(axes, task.env.regions(world), paths)
+        else:
+            axes.set_xlabel(labels[0], parse_math=False)
+            axes.set_ylabel(labels[1], parse_math=False)
+
+
+def _is_shipped(task: Task) -> bool:
+    return worlds.name_of(task.env) in worlds.WORLDS
+
+
+def _widest_entries(agent: Agent, seen: np.ndarray, skills: np.ndarray) -> tuple[Any, list[str]]:
+    """Returns paths through two outcome entries, in the user's units, and their labels."""
+    observations = agent.spec.observations
+    names: list[str] = []
+    for part in observations.parts:
+        points = (f"keypoint {k} {axis}" for k in range(agent.spec.keypoints) for axis in "xy")
+        own = (f"observation {name}" for name in part.names())
+        names += [f"{part.name} {x}".strip() for x in points] if part.image else own
+
+    def by_entry(name: str, for_keypoints: float) -> np.ndarray:
+        flat = jnp.broadcast_to(agent.statistics[name], observations.size)
+        keypoints = jnp.full(2 * agent.spec.keypoints, for_keypoints)
+        return np.asarray(observations.see(flat, lambda *_: keypoints))
+
+    centre, scale = by_entry("centre", 0.0), by_entry("scale", 1.0)
+    noise = seen[: SKILLS * TRIES, -1].reshape(SKILLS, TRIES, -1).var(1, ddof=1).mean(0)
+    spreads = seen[:, -1].var(0) - noise
+    order = np.sort(
+        np.argsort(-spreads, kind="stable")[: 2 if (spreads > noise + 1e-12).sum() > 1 else 1]
+    )
+    paths, labels = (centre + scale * seen)[..., order], [names[index] for index in order]
+    if len(order) == 1:
+        paths = np.dstack([paths, np.broadcast_to(skills[:, :1], paths.shape[:2])])
+    return paths[:, :, None], [*labels, "skill 0"]
+
+
+@functools.cache
+def _sampler() -> Any:
+    return parallel.jit(_sample, once=True)
 
 
 def _sample(key: jax.Array, task: Task, agent: Agent) -> Any:
     """Runs the repeated skills, then the random ones, all from one history."""
     keys = rollout.Keys.split(key)
-    start = rollout.recall(agent, rollout.run_history(keys.history, task))
+    start = rollout.recall(agent, rollout.run_history(keys.history, task, agent))
     skills = jax.random.uniform(keys.skill, (SKILLS + END_POINTS, agent.skill_dim), minval=-1)
     skills = jnp.vstack([jnp.repeat(skills[:SKILLS], TRIES, 0), skills[SKILLS:]])
+
+    def place(carry: rollout.Carry) -> jax.Array:
+        if _is_shipped(task):
+            return task.env.bodies(carry.state.world)
+        return agent.see(agent.outcome(carry.observation))
 
     def run(item: tuple[jax.Array, jax.Array]) -> tuple[jax.Array, jax.Array]:
         (move, guess), skill = item
         end, steps = rollout.run_skill(
             move, task, agent, start, agent.skillset(start.context), skill
         )
-        first, rest = map(task.env.bodies, (start.state.world, steps.after.state.world))
-        path = jnp.concatenate([first[None], rest])
-        return path, agent.skill_density(start.context, end.observation).sample(guess)
+        path = jnp.concatenate([place(start)[None], jax.vmap(place)(steps.after)])
+        ending = rollout.ending(jax.random.fold_in(guess, 0), agent, start, end, skill)
+        return path, agent.density(ending.context, ending.outcome).sample(guess)
 
     paths, guesses = parallel.sharded_map(
         run, (jax.random.split(keys.steps, (len(skills), 2)), skills), 256
@@ -90,7 +136,6 @@ def _draw_world(axes: Axes, regions: list[Any], paths: np.ndarray) -> None:
                 "zorder": 3,
             }
         axes.add_patch(Rectangle(tuple(low), *(high - low), **style))
-    axes.plot(*paths[0, 0], "k*", markersize=10)
     axes.update_datalim(paths.reshape(-1, 2))
     axes.set_aspect("equal", adjustable="datalim")
     axes.autoscale_view()

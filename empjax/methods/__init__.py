@@ -2,11 +2,9 @@
 
 from collections.abc import Callable
 
-from ml_collections import ConfigDict
-
-from ..worlds.task import Task
 from .common import Method
 from .direct import Direct
 from .ensemble.algorithm import Ensemble
 
-METHODS: dict[str, Callable[[ConfigDict, Task], Method]] = {"ensemble": Ensemble, "direct": Direct}
+# Each is built from a config, a task and, if the user gave one, a posterior.
+METHODS: dict[str, Callable[..., Method]] = {"ensemble": Ensemble, "direct": Direct}

@@ -2,13 +2,14 @@
 
 from typing import Any, NamedTuple, Protocol
 
+import flax.linen as nn
 import jax
 import jax.numpy as jnp
 from ml_collections import ConfigDict
 
 from .. import rollout
 from ..agent import Agent
-from ..posterior import Posterior
+from ..posterior import OwnPosterior, Posterior
 
 WARM_UP, LAST_RATE = 0.02, 0.01
 
@@ -64,8 +65,11 @@ class Method(Protocol):
         """Returns the number of environment steps in one iteration."""
 
 
-def training_posterior(config: ConfigDict) -> Posterior:
+def training_posterior(config: ConfigDict, own: nn.Module | None) -> nn.Module:
+    """Returns the posterior that the config describes, or one that wraps the user's `own`."""
     settings = config.posterior
+    if own is not None:
+        return OwnPosterior(own, settings.prior_weight)
     return Posterior(
         config.agent.skill_dim,
         settings.hidden,

@@ -25,9 +25,9 @@ Learner = dict[str, Trainable]
 class Direct:
     """The `direct` method. Its learner holds each part of the agent, and the "posterior"."""
 
-    def __init__(self, config: ConfigDict, task: Task):
+    def __init__(self, config: ConfigDict, task: Task, posterior: Any = None):
         self.config, self.settings, self.task = config, config.direct, task
-        self.posterior = training_posterior(config)
+        self.posterior = training_posterior(config, posterior)
         policy, encoder = config.training.policy_rate, config.training.encoder_rate
         self.rates = {
             "policy": policy,
@@ -63,7 +63,7 @@ class Direct:
 
         def loss(params: Any, key: jax.Array) -> tuple[jax.Array, jax.Array]:
             keys, actor = jax.random.split(key, 1 + self.settings.skills), _install(agent, params)
-            start = rollout.recall(actor, rollout.run_history(keys[0], self.task))
+            start = rollout.recall(actor, rollout.run_history(keys[0], self.task, agent))
             pairs = jax.vmap(self.run_pair, (0, None, None, None, None))
             surrogate, nats = pairs(keys[1:], actor, params["posterior"], start, schedule)
             return -surrogate.mean(), nats.mean()
@@ -80,14 +80,15 @@ class Direct:
         mirrored, chance, scale = self.draw_probe(keys.probe, schedule)
 
         # Keypoints learn from c0 and o_n alone: the frames between would triple the cost.
-        encoder = dict(agent.params["encoder"])
-        encoder |= {"keypoints": jax.lax.stop_gradient(encoder.get("keypoints"))}
-        actor = agent.with_params(encoder=encoder)
+        encoder = agent.params["encoder"]
+        actor = agent.with_params(
+            encoder=jax.lax.stop_gradient(encoder) | {"core": encoder["core"]}
+        )
 
         def run(noise: jax.Array) -> tuple[jax.Array, jax.Array]:
             offsets = scale * noise
             end, steps = rollout.run_skill(keys.steps, task, actor, start, skillset, skill, offsets)
-            ending = rollout.ending(keys.outcome, task, agent, start, end, skill)
+            ending = rollout.ending(keys.outcome, agent, start, end, skill)
             context, outcome, _ = training_view(keys.blur, agent, ending, schedule)
             nats = self.posterior.apply(posterior, context, outcome).information(skill)
             # ∇ log N(drive + scale · noise; drive, scale²) = ∇ drive · noise / scale. An entry that

@@ -5,10 +5,11 @@ import logging
 import shutil
 import tempfile
 import zlib
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
+import jax
 import orbax.checkpoint as ocp
 
 from ..errors import EmpjaxError
@@ -18,8 +19,17 @@ CHECKSUMS = "checksums.json"
 log = logging.getLogger("empjax")
 
 
-def _checkpointer() -> ocp.Checkpointer:
-    return ocp.Checkpointer(ocp.CompositeCheckpointHandler())
+def _checkpointer(names: Iterable[str]) -> ocp.Checkpointer:
+    """Each part of it must be told not to wait for other hosts, which write nothing."""
+    index = jax.process_index()
+    alone = {"multiprocessing_options": ocp.options.MultiprocessingOptions(index, {index}, "own")}
+    handlers = {name: ocp.PyTreeCheckpointHandler(**alone) for name in names}
+    composite = ocp.CompositeCheckpointHandler(
+        composite_options=ocp.CompositeOptions(**alone),
+        metrics=ocp.JsonCheckpointHandler(**alone),
+        **handlers,
+    )
+    return ocp.Checkpointer(composite, **alone)
 
 
 def _checksum(path: Path) -> int:
@@ -37,7 +47,7 @@ def save(root: Path, iteration: int, items: dict[str, Any], metrics: list[dict[s
     args = {name: ocp.args.PyTreeSave(tree) for name, tree in items.items()}
     root.mkdir(exist_ok=True)
     content = ocp.args.Composite(metrics=ocp.args.JsonSave({"lines": metrics}), **args)
-    _checkpointer().save(partial, content, force=True)
+    _checkpointer(items).save(partial, content, force=True)
     files = (path for path in partial.rglob("*") if path.is_file())
     checksums = {path.relative_to(partial).as_posix(): _checksum(path) for path in files}
     (partial / CHECKSUMS).write_text(json.dumps(checksums))
@@ -62,7 +72,7 @@ def restore(root: Path, names: Sequence[str]) -> tuple[dict[str, Any], list[dict
         log.warning("Checkpoint %d is damaged. Falling back to checkpoint %d.", bad, newest)
     args = {name: ocp.args.PyTreeRestore() for name in names}
     content = ocp.args.Composite(metrics=ocp.args.JsonRestore(), **args)
-    found = _checkpointer().restore(root / str(newest), content)
+    found = _checkpointer(names).restore(root / str(newest), content)
     return {name: found[name] for name in names}, found["metrics"]["lines"]
 
 

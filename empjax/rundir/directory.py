@@ -7,6 +7,7 @@ import itertools
 import json
 import logging
 import os
+import re
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -19,18 +20,20 @@ from .. import __version__
 from ..config import differences, from_saved
 from ..errors import EmpjaxError
 
-FORMAT = 1
+FORMAT = 2
 LOCK = ".lock"
 _NOT_CONTENT = {LOCK, "agent.json.tmp", ".DS_Store", "Thumbs.db", ".ipynb_checkpoints"}
 log = logging.getLogger("empjax")
 
 
-def default_path(config: ConfigDict) -> Path:
-    """Returns a path under runs/ that only this config gets."""
-    digest = hashlib.sha256(json.dumps(config.to_dict(), sort_keys=True).encode()).hexdigest()[:8]
-    return Path(
-        "runs", "-".join([config.world.name, *config.variants, f"seed{config.seed}", digest])
+def default_path(config: ConfigDict, identity: dict[str, str], several: bool = False) -> Path:
+    """Returns a path under runs/ that only this run gets or, with `several`, only its seeds."""
+    whole = json.dumps(
+        [config.to_dict() | ({"seed": 0} if several else {}), identity], sort_keys=True
     )
+    world = re.sub(r"[^\w.-]+", "_", config.world.name).lstrip(".")
+    parts = [world, *config.variants, "seeds" if several else f"seed{config.seed}"]
+    return Path("runs", "-".join([*parts, hashlib.sha256(whole.encode()).hexdigest()[:8]]))
 
 
 class RunDirectory:
@@ -78,19 +81,22 @@ class RunDirectory:
                 f"{self.path} has format {content['format']}, from empjax {content['empjax']}. "
                 f"This release reads formats up to {FORMAT}: upgrade empjax."
             )
-        return content
+        return _from_format_1(content) if content["format"] == 1 else content
 
     def config(self) -> ConfigDict:
         self.description()
         return from_saved(self.read("config.json"))
 
     @contextlib.contextmanager
-    def claim(self, config: ConfigDict, agent: dict[str, Any], fresh: bool) -> Iterator[None]:
+    def claim(
+        self, config: ConfigDict, agent: dict[str, Any], identity: dict[str, str], fresh: bool
+    ) -> Iterator[None]:
         """Locks the directory for a run of `config`, and creates it if need be.
 
         Args:
             config: The run's config. A directory that holds another is refused.
             agent: The agent's spec, for agent.json.
+            identity: Digests of what the user passed. A directory with others is refused.
             fresh: Moves the run that is there to a directory beside this one.
         """
         if self.path.exists() and (self.path.is_file() or self._contents()):
@@ -100,10 +106,10 @@ class RunDirectory:
         self.path.mkdir(parents=True, exist_ok=True)
         with self._locked():
             if self.has("config.json") or self.has("checkpoints"):
-                self._check_same(config)
+                self._check_same(config, identity)
             else:
                 versions = {"format": FORMAT, "empjax": __version__, "jax": jax.__version__}
-                self.write("agent.json", versions | {"agent": agent})
+                self.write("agent.json", versions | {"agent": agent, "identity": identity})
                 self.write("config.json", config.to_dict())
             yield
 
@@ -131,14 +137,20 @@ class RunDirectory:
             self.path.rename(aside)
         log.info("The old run is kept in %s", aside)
 
-    def _check_same(self, config: ConfigDict) -> None:
+    def _check_same(self, config: ConfigDict, identity: dict[str, str]) -> None:
         changes = differences(self.config(), config)
-        if changes:
-            rows = "".join(f"\n  {key}: {old!r} there, {new!r} now" for key, old, new in changes)
-            raise EmpjaxError(
-                f"{self.path} holds a run with another config:{rows}\n"
-                "Give another workdir, or pass --fresh to set that run aside."
+        rows = [f"{key}: {old!r} there, {new!r} now" for key, old, new in changes]
+        others = differences(self.description().get("identity", {}), identity)
+        rows += [f"{key}: other code or values" for key, _, _ in others]
+        remedy = "Give another workdir, or pass --fresh to set that run aside."
+        if [key for key, _, _ in changes + others] == ["iterations"]:
+            remedy = (
+                "Every schedule stretches to `iterations`, so this is a new run. To start it from "
+                f"that agent, give another workdir and --init_from={self.path}"
             )
+        if rows:
+            listed = "".join(f"\n  {row}" for row in rows)
+            raise EmpjaxError(f"{self.path} holds a run with another config:{listed}\n{remedy}")
 
     def _replace(self, name: str, text: str) -> None:
         partial = self.path / f"{name}.tmp"
@@ -147,3 +159,11 @@ class RunDirectory:
             file.flush()
             os.fsync(file.fileno())
         partial.replace(self.path / name)
+
+
+def _from_format_1(content: dict[str, Any]) -> dict[str, Any]:
+    """Format 1 gave the shape of one array, where format 2 lists an observation's parts."""
+    agent = dict(content.get("agent", {}))
+    shape = agent.pop("observation_shape", [])
+    parts = [{"name": "", "shape": shape, "image": len(shape) == 3}]
+    return content | {"agent": agent | {"observations": {"parts": parts}}}

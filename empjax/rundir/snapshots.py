@@ -1,8 +1,6 @@
 """Between the loop's snapshots and a run directory."""
 
-import contextlib
 import time
-from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any
 
@@ -20,19 +18,18 @@ SAVE_EVERY_SECONDS = 60
 
 def load_agent(folder: RunDirectory) -> tuple[Agent, int]:
     """Returns the newest whole agent, and its iteration."""
-    description = folder.description()
-    items, metrics = checkpoints.restore(folder.checkpoints, ("agent", "posterior"))
     try:
-        spec = Spec.from_json(description["agent"])
+        spec = Spec.from_json(folder.description()["agent"])
     except (KeyError, TypeError) as error:
         raise EmpjaxError(
             f"{folder.path / 'agent.json'} is damaged ({error}). Put back a copy."
         ) from None
+    items, metrics = checkpoints.restore(folder.checkpoints, ("agent", "posterior"))
     return _agent(spec, items), metrics[-1]["iteration"]
 
 
-def resume(folder: RunDirectory, trainer: Trainer) -> Snapshot | None:
-    """Returns where the run goes on from, if anywhere, and winds its files back to there."""
+def rewind(folder: RunDirectory) -> tuple[dict[str, Any], list[dict[str, Any]]] | None:
+    """Winds the files back to the newest whole checkpoint, if any, and returns what it holds."""
     if not checkpoints.iterations(folder.checkpoints):
         if folder.has("result.json"):
             raise EmpjaxError(
@@ -41,47 +38,56 @@ def resume(folder: RunDirectory, trainer: Trainer) -> Snapshot | None:
         folder.write_metrics([])
         return None
     items, metrics = checkpoints.restore(folder.checkpoints, ("agent", "posterior", "learner"))
-    shapes, structure = jax.tree.flatten(trainer.learner_shapes)
+    checkpoints.set_aside_after(folder.checkpoints, metrics[-1]["iteration"])
+    folder.write_metrics(metrics)
+    return items, metrics
+
+
+def assemble(trainer: Trainer, items: dict[str, Any], metrics: list[dict[str, Any]]) -> Snapshot:
+    """Returns the snapshot that a checkpoint was saved from."""
+    shapes, structure = jax.tree.flatten(trainer.shapes[1])
     parts = np.split(items["learner"]["words"], np.cumsum([x.size for x in shapes])[:-1])
     leaves = [part.view(x.dtype).reshape(x.shape) for part, x in zip(parts, shapes, strict=True)]
-    snapshot = Snapshot(_agent(trainer.spec, items), jax.tree.unflatten(structure, leaves), metrics)
-    checkpoints.set_aside_after(folder.checkpoints, snapshot.iteration)
-    folder.write_metrics(metrics)
-    return snapshot
+    agent = _agent(trainer.problem.spec, items)
+    return Snapshot(agent, jax.tree.unflatten(structure, leaves), metrics, len(metrics))
 
 
-@contextlib.contextmanager
-def saver(folder: RunDirectory, resumed: Snapshot | None) -> Iterator[Callable[[Snapshot], None]]:
-    """Gives a function to call with every snapshot.
+class Saver:
+    """Writes each snapshot's line, and saves at each point of the curve and once a minute.
 
-    It writes the metrics line, and saves in the background at each point of the learning curve and
-    once a minute. However the block ends, by Ctrl-C or by an error, the last snapshot is saved.
+    However its `with` block ends, by Ctrl-C or by an error, the last snapshot is saved.
     """
-    latest, saved, saved_at = resumed, resumed, time.monotonic()
-    pending: Future[None] | None = None
 
-    def save(snapshot: Snapshot) -> None:
-        nonlocal saved, saved_at, pending
-        if pending:
-            pending.result()
-        saved, saved_at, pending = snapshot, time.monotonic(), pool.submit(_save, folder, snapshot)
+    def __init__(self, folder: RunDirectory, resumed: Snapshot | None):
+        self.folder, self.latest, self.saved = folder, resumed, resumed
+        self.saved_at = time.monotonic()
+        # Python delivers Ctrl-C to the main thread only, so it cannot cut a save short.
+        self.pool = ThreadPoolExecutor(1)
+        self.pending: Future[None] = self.pool.submit(lambda: None)
 
-    def keep(snapshot: Snapshot) -> None:
-        nonlocal latest
-        latest = snapshot
-        folder.append_metrics(snapshot.metrics[-1])
-        if "eval_nats" in snapshot.metrics[-1] or time.monotonic() > saved_at + SAVE_EVERY_SECONDS:
-            save(snapshot)
+    def __enter__(self) -> "Saver":
+        return self
 
-    # Python delivers Ctrl-C to the main thread only, so it cannot cut a save short.
-    with ThreadPoolExecutor(1) as pool:
-        try:
-            yield keep
-        finally:
-            if latest and latest is not saved:
-                save(latest)
-            if pending:
-                pending.result()
+    def __exit__(self, *error: Any) -> None:
+        with self.pool:
+            self.flush()
+
+    def keep(self, snapshot: Snapshot) -> None:
+        self.latest = snapshot
+        self.folder.append_metrics(snapshot.line)
+        if "eval_nats" in snapshot.line or time.monotonic() > self.saved_at + SAVE_EVERY_SECONDS:
+            self._start(snapshot)
+
+    def flush(self) -> None:
+        """Returns once the last snapshot is on the disk."""
+        if self.latest and self.latest is not self.saved:
+            self._start(self.latest)
+        self.pending.result()
+
+    def _start(self, snapshot: Snapshot) -> None:
+        self.pending.result()
+        self.saved, self.saved_at = snapshot, time.monotonic()
+        self.pending = self.pool.submit(_save, self.folder, snapshot)
 
 
 def _save(folder: RunDirectory, snapshot: Snapshot) -> None:

@@ -1,10 +1,15 @@
 """`Task`: all that the rest of the library knows of a world."""
 
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
 from flax import struct
+
+from ..actions import Actions
+
+HistoryFunction = Callable[[jax.Array, Any], Any]
 
 
 class Episode(NamedTuple):
@@ -15,8 +20,7 @@ class Episode(NamedTuple):
     done: jax.Array
 
 
-@struct.dataclass
-class Task:
+class Task(struct.PyTreeNode):
     """A gymnax environment, its parameters and the protocol of an episode.
 
     Attributes:
@@ -25,7 +29,8 @@ class Task:
         history_steps: The steps between the reset and the start of the skill.
         skill_steps: The steps of a skill.
         endless: The environment never ends an episode, so its cheaper `step_env` will do.
-        resolution: The s.d. of Gaussian noise on the posterior's view of the last observation.
+        history: The history's actions: "zero", "random", the agent's own "skills", or a function
+            of a key and an observation.
     """
 
     env: Any = struct.field(pytree_node=False)
@@ -33,34 +38,45 @@ class Task:
     history_steps: int = struct.field(pytree_node=False)
     skill_steps: int = struct.field(pytree_node=False)
     endless: bool = struct.field(pytree_node=False, default=False)
-    resolution: Any = None
+    history: str | HistoryFunction = struct.field(pytree_node=False, default="zero")
 
-    def reset(self, key: jax.Array) -> tuple[Episode, jax.Array]:
+    def reset(self, key: jax.Array) -> tuple[Episode, Any]:
         observation, world = self.env.reset(key, self.params)
-        return self._episode(world, observation, jnp.array(False)), observation
+        return self.episode(world, observation), observation
+
+    def episode(self, world: Any, observation: Any) -> Episode:
+        """Returns an episode that goes on from the environment's state `world`."""
+        return Episode(world, None if self.endless else observation, jnp.array(False))
 
     def step(self, key: jax.Array, state: Episode, action: Any) -> tuple[Episode, Any, jax.Array]:
         """Returns the next state, its observation and whether the episode has ended."""
         if self.endless:
             observation, world, *_ = self.env.step_env(key, state.world, action, self.params)
-            return self._episode(world, observation, state.done), observation, state.done
-        _, world, _, terminated, truncated, info = self.env.step(
-            key, state.world, action, self.params
+            return state._replace(world=world), observation, state.done
+        observation, world, _, terminated, truncated, info = self.env.step(
+            key, state.world, self.allowed(action), self.params
         )
-        stepped = Episode(world, info["final_observation"], terminated | truncated)
-        state = jax.tree.map(lambda old, new: jnp.where(state.done, old, new), state, stepped)
+        done = jnp.logical_or(terminated, truncated)
+        stepped = Episode(world, select(done, info["final_observation"], observation), done)
+        state = select(state.done, state, stepped)
         return state, state.observation, state.done
 
-    def outcome(self, key: jax.Array, observation: jax.Array) -> jax.Array:
-        """Returns what a posterior sees of the last observation."""
-        if self.resolution is None:
-            return observation
-        return observation + self.resolution * jax.random.normal(key, observation.shape)
-
-    def history_action(self, key: jax.Array, observation: Any) -> jax.Array:
-        """Returns the action of a history step: zero."""
+    def allowed(self, action: Any) -> jax.Array:
+        """Returns `action` within the space, whose bounds may differ from those in training."""
         space = self.env.action_space(self.params)
-        return jnp.zeros(space.shape, space.dtype)
+        if hasattr(space, "low"):
+            shape = jnp.shape(action)
+            low, high = (jnp.broadcast_to(jnp.asarray(x), shape) for x in (space.low, space.high))
+            action = jnp.clip(action, low, high)
+        return jnp.asarray(action, jax.dtypes.canonicalize_dtype(space.dtype))
 
-    def _episode(self, world: Any, observation: Any, done: jax.Array) -> Episode:
-        return Episode(world, None if self.endless else observation, done)
+    def history_action(self, key: jax.Array, observation: Any, actions: Actions) -> jax.Array:
+        """Returns a history step's action. Without an agent, random ones stand in for skills."""
+        if callable(self.history):
+            return jnp.asarray(self.history(key, observation), actions.zero().dtype)
+        return actions.zero() if self.history == "zero" else actions.sample(key)
+
+
+def select(condition: jax.Array, chosen: Any, other: Any) -> Any:
+    """`jnp.where` for pytrees."""
+    return jax.tree.map(lambda x, y: jnp.where(condition, x, y), chosen, other)

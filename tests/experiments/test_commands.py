@@ -17,11 +17,11 @@ ROOT = Path(__file__).parents[2]
 SMOKE = f"--config={ROOT / 'configs/password.py'}:direct,smoke"
 
 
-def start(command, *flags, cwd=ROOT):
+def start(command, *flags, cwd=ROOT, env=None):
     return subprocess.Popen(
         [sys.executable, "-m", f"experiments.{command}", *flags],
         cwd=cwd,
-        env=os.environ | {"PYTHONPATH": str(ROOT)},
+        env=os.environ | {"PYTHONPATH": str(ROOT)} | (env or {}),
         stdout=subprocess.PIPE,
         stderr=subprocess.PIPE,
         encoding="utf-8",
@@ -125,6 +125,29 @@ def test_bad_input_gives_one_line_and_writes_nothing(tmp_path, arguments, messag
     code, out, err = finish(start(*arguments, cwd=tmp_path))
     assert code == 2 and not out and len(err.splitlines()) == 1 and message in err
     assert not list(tmp_path.iterdir())
+
+
+def test_several_seeds_print_their_mean_and_spread(tmp_path):
+    flags = "--config=room:direct,smoke", "--config.seed=3", "--config.training.optimizer=adam"
+    code, out, err = finish(start("run", *flags, "--seeds=2", cwd=tmp_path))
+    results = [json.loads(path.read_text()) for path in tmp_path.glob("runs/*/seed-*/result.json")]
+    first, second = (result["nats"] for result in results)
+    assert (code, err) == (0, "")
+    assert f"{(first + second) / 2:.2f} ± {abs(first - second) / 2**0.5:.2f} nats" in out
+
+
+def test_a_users_world_trains_from_their_directory_and_is_imported_only_by_name(tmp_path):
+    (tmp_path / "mine.py").write_text(
+        "from tests.custom.worlds import Walk\nclass World(Walk): pass\nopen('imported', 'w')"
+    )
+    flags = "--config.world.name=mine:World", "--config.world.params.speed=2", "--workdir=a"
+    code, out, err = finish(start("run", "--config=custom:direct,smoke", *flags, cwd=tmp_path))
+    assert (code, err) == (0, "") and "(echoes an action): 3" in out
+    (tmp_path / "imported").unlink()
+    code, _, err = finish(start("evaluate", "--workdir=a", cwd=tmp_path))
+    assert code == 2 and "--world" in err and not (tmp_path / "imported").exists()
+    again = finish(start("evaluate", "--workdir=a", "--world=mine:World", cwd=tmp_path))
+    assert again == (0, out.splitlines()[-2] + "\n", "")
 
 
 def test_help_shows_the_commands_own_flags_and_the_variants():

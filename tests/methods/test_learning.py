@@ -5,9 +5,9 @@ import pytest
 
 import empjax
 from empjax import evaluator, loop, parallel
-from empjax.config import resolve
 from empjax.methods import METHODS
 from empjax.methods.common import Schedule
+from empjax.problem import Problem
 
 from ..helpers import Line, configure, untrained
 
@@ -48,9 +48,9 @@ def test_direct_trains_a_world_whose_step_blocks_gradients():
 
 
 def first_iteration(config):
-    trainer, key = loop.Trainer(resolve(config)), jax.random.key(0)
-    before = parallel.jit(trainer.init, once=True)(key)
-    after, nats = parallel.jit(trainer.advance)(key, before, 0)
+    trainer, seed = loop.Trainer(Problem(config)), np.uint32(0)
+    before = parallel.jit(trainer.init, once=True)(seed)
+    after, nats = parallel.jit(trainer.advance)(seed, before, 0)
     chex.assert_tree_all_finite((after, nats))
     return trainer, before, after
 

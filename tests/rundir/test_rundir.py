@@ -95,9 +95,9 @@ def test_a_damaged_checkpoint_falls_back_and_the_run_ends_the_same(smoke_run, co
 def test_a_nan_stops_the_run_and_keeps_the_last_good_checkpoint(smoke_run, tmp_path, monkeypatch):
     measure = loop.Trainer.measure
 
-    def poisoned(self, iteration, state, nats):
+    def poisoned(self, seed, iteration, state, nats):
         state = jax.tree.map(lambda x: x * float("nan"), state) if iteration == 6 else state
-        return measure(self, iteration, state, nats)
+        return measure(self, seed, iteration, state, nats)
 
     monkeypatch.setattr(loop.Trainer, "measure", poisoned)
     with pytest.raises(empjax.EmpjaxError, match="not finite by iteration 6"):
@@ -109,7 +109,7 @@ def test_a_nan_stops_the_run_and_keeps_the_last_good_checkpoint(smoke_run, tmp_p
 
 def test_different_runs_get_different_default_paths(smoke_run):
     changes = [{}, {"seed": 1}, {"posterior.rate": 0.5}, {"world.params.curriculum": False}]
-    paths = {default_path(resolve(override(smoke_run.config, change))) for change in changes}
+    paths = {default_path(resolve(override(smoke_run.config, change)), {}) for change in changes}
     assert len(paths) == len(changes)
 
 
@@ -122,7 +122,7 @@ def test_a_directory_in_format_1_opens_whole_and_scores_alike(tmp_path, world):
     run = empjax.train(folder.config(), folder.path)
     assert run.result == folder.read("result.json")
     assert run.metrics[-1]["iteration"] == run.config.iterations
-    key = loop.evaluation_key(run.config, run.config.iterations)
+    key = loop.evaluation_key(run.config.seed, run.config.iterations)
     score = empjax.evaluate(
         empjax.load(folder.path), *empjax.make(world), key, rounds=run.config.evaluation.rounds
     )

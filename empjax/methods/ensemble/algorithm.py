@@ -49,12 +49,14 @@ class Learner(NamedTuple):
 class Ensemble:
     """The default method."""
 
-    def __init__(self, config: ConfigDict, task: Task):
+    def __init__(self, config: ConfigDict, task: Task, posterior: Any = None):
         self.config, self.settings, self.task = config, config.ensemble, task
-        self.posteriors = POSTERIORS[self.settings.posteriors](training_posterior(config))
+        self.posteriors = POSTERIORS[self.settings.posteriors](
+            training_posterior(config, posterior)
+        )
         self.critics = CRITICS[self.settings.critics](self.settings)
         self.halves: dict[str, Half] = {"skills": SkillHalf(config)}
-        if config.training.encoder_rate and config.agent.encoder != "identity":
+        if config.training.encoder_rate:
             self.halves["encoder"] = EncoderHalf(config)
         # M batches for the posteriors, then M for the critics. At M = 1 they share one.
         self.batches = 1 if self.settings.steps == 1 else 2 * self.settings.steps
@@ -67,7 +69,7 @@ class Ensemble:
         if self.posteriors.uses_trunk:
             trunk = self.fit_trunk(keys[0], agent, trunk, schedule)
         nats = []
-        for (name, half), key in zip(self.halves.items(), keys[1:], strict=False):
+        for (name, half), key in zip(self.trained(agent).items(), keys[1:], strict=False):
             halves[name], score = self.update_actor_critic(
                 key, half, agent, halves[name], trunk.params, schedule
             )
@@ -174,7 +176,7 @@ class Ensemble:
 
     def init(self, key: jax.Array, agent: Agent) -> Learner:
         blank, optimizer = blank_view(agent), self.config.training.optimizer
-        context = agent.begin(jnp.zeros(agent.spec.observation_shape))
+        context = agent.begin(agent.spec.observations.blank())
 
         def actor_critic(key: jax.Array, half: Half) -> ActorCritic:
             if half.size(agent) > MAX_MEMBERS:
@@ -199,14 +201,18 @@ class Ensemble:
             trunk = self.posteriors.module.init(keys[0], blank.context, blank.outcome)
         halves = {
             name: actor_critic(key, half)
-            for (name, half), key in zip(self.halves.items(), keys[1:], strict=False)
+            for (name, half), key in zip(self.trained(agent).items(), keys[1:], strict=False)
         }
         return Learner(Trainable.create(trunk, optimizer), halves)
+
+    def trained(self, agent: Agent) -> dict[str, Half]:
+        """Returns the halves that have parameters."""
+        return {name: half for name, half in self.halves.items() if half.size(agent)}
 
     def env_steps(self, agent: Agent) -> int:
         settings, history, skill = self.settings, self.task.history_steps, self.task.skill_steps
         trunk = self.posteriors.uses_trunk * settings.trunk_steps * settings.trunk_batch
-        trial = sum(history + 2 * half.size(agent) * skill for half in self.halves.values())
+        trial = sum(history + 2 * half.size(agent) * skill for half in self.trained(agent).values())
         return trunk * (history + skill) + self.batches * settings.pairs * trial
 
 

@@ -110,7 +110,7 @@ Half = SkillHalf | EncoderHalf
 
 def draw_trial(key: jax.Array, task: Task, agent: Agent, schedule: Schedule) -> Trial:
     keys = rollout.Keys.split(key)
-    history = rollout.run_history(keys.history, task)
+    history = rollout.run_history(keys.history, task, agent)
     start = rollout.recall(agent, history, keys.recall)
     skill = rollout.draw_skill(keys.skill, agent)
     noise = schedule.action_noise * rollout.draw_noise(keys.noise, task, agent)
@@ -133,5 +133,5 @@ def run_trial(
         keys.steps, task, agent, start, skillset, skill, trial.action_noise, sample_contexts=True
     )
     return training_view(
-        keys.blur, agent, rollout.ending(keys.outcome, task, agent, start, end, skill), schedule
+        keys.blur, agent, rollout.ending(keys.outcome, agent, start, end, skill), schedule
     )

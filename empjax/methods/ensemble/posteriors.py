@@ -6,10 +6,10 @@ is the weights of the posterior that all members share, fitted to unperturbed ro
 
 from typing import Any
 
+import flax.linen as nn
 import jax
 import jax.numpy as jnp
 
-from ...posterior import Posterior
 from ...rollout import Ending
 
 
@@ -18,7 +18,7 @@ class Loose:
 
     uses_trunk = True
 
-    def __init__(self, module: Posterior):
+    def __init__(self, module: nn.Module):
         self.module = module
 
     def init(self, key: jax.Array, blank: Ending) -> Any:
@@ -44,7 +44,7 @@ class Heads(Loose):
     ) -> jax.Array:
         density = self.module.apply(trunk, ending.context, ending.outcome)
         shift = delta * (jnp.concatenate([jnp.ones(1), density.mean(), ending.context]) @ own)
-        return density.replace(centres=density.centres + shift[None]).information(ending.skill)
+        return density.shifted(shift).information(ending.skill)
 
 
 class Whole(Loose):

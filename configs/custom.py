@@ -1,0 +1,37 @@
+"""Any gymnax environment. docs/custom.md says how to name yours, and what you can choose."""
+
+from ml_collections import ConfigDict
+
+from empjax.config import build
+
+
+def get_config(variants: str = "") -> ConfigDict:
+    return build(
+        variants,
+        {
+            "world.name": "Pendulum-v1",
+            "agent.encoder": "mixed",
+            "agent.clock": 1,
+            # None suits these three to the world.
+            "agent.keypoints": None,
+            "agent.context_size": None,
+            "agent.products": None,
+            "training.action_noise": (0.3, 0.015),
+            "training.blur": (0.1, 0.001),
+            "posterior.hidden": (48, 48),
+        },
+        ensemble={
+            "iterations": 1500,
+            "ensemble.trunk_steps": 4,
+            "training.action_noise": (0.25, 0.015),
+            "training.policy_rate": 0.01,
+            "training.encoder_rate": 0.01,
+        },
+        direct={
+            "iterations": 16000,
+            "direct.histories": 32,
+            "direct.skills": 4,
+            "direct.widest_probe": 0.3,
+            "training.policy_rate": 0.003,
+        },
+    )

@@ -1,0 +1,121 @@
+"""Any number of devices and of hosts. Each count needs a process of its own."""
+
+import json
+import os
+import pickle
+import shutil
+import socket
+import subprocess
+import sys
+from unittest import mock
+
+import chex
+import jax
+import numpy as np
+import pytest
+
+import empjax
+from empjax import hosts, loop, parallel
+from empjax.problem import Problem
+from empjax.rundir import checkpoints
+
+from .experiments.test_commands import finish, lines, start
+from .helpers import configure
+
+# Neither the members nor the batches divide by 2, 3 or 8. Plain Adam keeps rounding small.
+ONE_ITERATION = """
+import pickle, sys, jax, empjax
+from empjax import loop
+from empjax.config import override
+from empjax.problem import Problem
+changes = {"ensemble.trunk_batch": 11, "direct.histories": 7, "training.optimizer": "adam"}
+found = {}
+for variants in ("smoke", "direct,smoke"):
+    trainer = loop.Trainer(Problem(override(empjax.load_config("room", variants), changes)))
+    found[variants] = trainer.program.result()(*trainer.stack([(0, trainer.untrained(0))]))
+leaves = jax.device_get(jax.tree.leaves(found))
+sys.stdout.buffer.write(pickle.dumps((jax.device_count(), leaves)))
+"""
+
+
+def one_iteration(**variables):
+    env = {k: x for k, x in os.environ.items() if k != "JAX_NUM_CPU_DEVICES"}
+    env |= {"JAX_PLATFORMS": "cpu"} | variables
+    done = subprocess.run([sys.executable, "-c", ONE_ITERATION], env=env, capture_output=True)
+    assert not done.returncode, done.stderr.decode()
+    return pickle.loads(done.stdout)
+
+
+def test_one_iteration_is_the_same_on_any_count_that_the_user_sets():
+    flags = os.environ.get("XLA_FLAGS", "") + " --xla_force_host_platform_device_count=3"
+    count, alone = one_iteration(JAX_NUM_CPU_DEVICES="1")
+    others = [one_iteration(XLA_FLAGS=flags)]
+    others += [one_iteration(JAX_NUM_CPU_DEVICES=count) for count in "28"]
+    assert [count, *(count for count, _ in others)] == [1, 3, 2, 8]
+    for _, leaves in others:
+        chex.assert_trees_all_close(leaves, alone, rtol=2e-3, atol=1e-4)
+
+
+def free_port():
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        return probe.getsockname()[1]
+
+
+def test_two_processes_train_one_run_and_it_resumes_on_one(tmp_path):
+    command = "run", "--config=room:direct,smoke", f"--workdir={tmp_path}"
+    env = {"JAX_PLATFORMS": "cpu", "JAX_NUM_CPU_DEVICES": "1"}
+
+    def together():
+        flags = f"--coordinator=127.0.0.1:{free_port()}", "--processes=2"
+        both = [start(*command, *flags, f"--process_id={index}", env=env) for index in (0, 1)]
+        ended = [finish(process) for process in both]
+        assert [code for code, _, _ in ended] == [0, 0], ended
+        assert "score" in ended[0][1] and "nats" not in ended[1][1]
+        return ended[0][1]
+
+    def lose_the_end():
+        result = json.loads((tmp_path / "result.json").read_text())
+        (tmp_path / "result.json").unlink()
+        shutil.rmtree(tmp_path / "checkpoints/8")
+        return result
+
+    together()
+    first = lose_the_end()
+    assert first["devices"].startswith("2 x") and len(lines(tmp_path)) == 9
+    code, out, _ = finish(start(*command, env=env))
+    assert code == 0 and "from iteration 4" in out
+    second = lose_the_end()
+    assert second["devices"].startswith("1 x")
+    assert second["nats"] == pytest.approx(first["nats"], abs=0.1)
+    assert "from iteration 4" in together()
+    assert checkpoints.iterations(tmp_path / "checkpoints")[0] == 8
+
+
+def test_a_coordinator_on_this_machine_listens_there_only_and_asks_no_cluster():
+    with mock.patch.object(jax.distributed, "initialize") as initialize:
+        hosts.join("localhost:1234", 2, 0)
+        with pytest.raises(empjax.EmpjaxError, match="from 0 to N − 1"):
+            hosts.join("localhost:1234", 2, 2)
+    initialize.assert_called_once_with(
+        "localhost:1234",
+        2,
+        0,
+        cluster_detection_method="deactivate",
+        coordinator_bind_address="localhost:1234",
+    )
+
+
+@pytest.mark.parametrize("variants", ["smoke", "direct,smoke"])
+def test_every_product_asks_for_full_precision(variants):
+    trainer = loop.Trainer(Problem(configure("gray_room", variants)))
+    agent, image = trainer.untrained(0).agent, np.zeros((32, 32, 1), np.float32)
+
+    def users_own(agent):
+        context = agent.begin(image)
+        return agent.act(agent.skillset(context), context, np.zeros(2))
+
+    loop_program = parallel.jit(trainer.advance).lower(np.uint32(0), trainer.shapes, 0)
+    for program in (loop_program, jax.jit(users_own).lower(agent)):
+        products = [line for line in program.as_text().splitlines() if "dot_general" in line]
+        assert products and all("[HIGHEST, HIGHEST]" in line for line in products)

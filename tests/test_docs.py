@@ -1,0 +1,40 @@
+"""The docs' examples and the notebook, at smoke size."""
+
+import re
+from pathlib import Path
+
+import nbclient
+import nbformat
+import pytest
+
+import empjax
+
+ROOT = Path(__file__).parents[1]
+
+
+@pytest.mark.parametrize("page", ["api.md", "custom.md"])
+def test_a_pages_examples_run_in_order(page, tmp_path, monkeypatch, capsys):
+    text = (ROOT / "docs" / page).read_text(encoding="utf-8")
+    load = empjax.load_config
+    monkeypatch.setattr(empjax, "load_config", lambda name, v="": load(name, f"{v},smoke"))
+    monkeypatch.chdir(tmp_path)
+    exec("\n".join(re.findall(r"```python\n(.*?)```", text, re.DOTALL)), {"__name__": "page"})
+    printed = capsys.readouterr().out
+    assert re.search(r"\d\.\d", printed) and "nan" not in printed
+
+
+def test_the_api_page_lists_every_public_name():
+    text = (ROOT / "docs/api.md").read_text(encoding="utf-8")
+    assert [name for name in empjax.__all__ if not re.search(rf"`(empjax\.)?{name}\b", text)] == []
+
+
+def test_the_notebook_has_no_outputs_and_runs(tmp_path):
+    notebook = nbformat.read(ROOT / "notebooks/tour.ipynb", as_version=4)
+    assert not any(cell.get("outputs") for cell in notebook.cells)
+    for cell in notebook.cells:
+        cell.source = cell.source.replace('VARIANTS = ""', 'VARIANTS = "direct,smoke"')
+    client = nbclient.NotebookClient(notebook, resources={"metadata": {"path": str(tmp_path)}})
+    client.execute()
+    outputs = [x.get("data", {}) for cell in notebook.cells for x in cell.get("outputs", [])]
+    assert sum("image/png" in output for output in outputs) == 4
+    assert (tmp_path / "runs/tour/result.json").exists()
