@@ -31,7 +31,6 @@ def get_config(variants: str = "") -> ConfigDict:
             "iterations": 16000,
             "direct.histories": 32,
             "direct.skills": 4,
-            "direct.widest_probe": 0.3,
             "training.policy_rate": 0.003,
         },
     )

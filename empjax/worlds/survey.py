@@ -15,7 +15,7 @@ from ..observations import Observations
 from . import checks
 from .task import Task
 
-EPISODES, MOST_VALUES = 4096, 2**24
+EPISODES, MOST_VALUES = 4096, 2**22
 PALETTE = 64  # So few actions recur in many states, which shows an entry that only echoes them.
 ECHO_LAGS = 4
 RESOLUTION = 0.005
@@ -80,7 +80,7 @@ def survey(
 def _play(task: Task, actions: Actions, observations: Observations) -> _Episodes:
     """Runs the history, and then actions that are held, as a skill's are, for random times."""
     steps = task.history_steps + max(task.skill_steps, ECHO_LAGS + 2)
-    episodes = int(np.clip(MOST_VALUES // (steps * observations.size), 16, EPISODES))
+    episodes = int(np.clip(MOST_VALUES // (steps * observations.size), 64, EPISODES))
 
     def episode(task: Task, palette: jax.Array, key: jax.Array) -> _Episodes:
         keys = jax.random.split(key, steps + 3)
@@ -106,7 +106,7 @@ def _play(task: Task, actions: Actions, observations: Observations) -> _Episodes
     def play(key: jax.Array, task: Task) -> _Episodes:
         keys = jax.random.split(key, PALETTE + episodes)
         palette = jax.vmap(actions.sample)(keys[:PALETTE])
-        return jax.vmap(episode, (None, None, 0))(task, palette, keys[PALETTE:])
+        return parallel.sharded_map(lambda key: episode(task, palette, key), keys[PALETTE:], 256)
 
     with checks.tracing(type(task.env).__name__):
         return jax.device_get(parallel.jit(play, once=True)(jax.random.key(0), task))
@@ -154,7 +154,7 @@ def _echoes(data: _Episodes, history: int) -> np.ndarray:
         if len(choices) > 4 * len(set(choices)):
             by_action = np.zeros((PALETTE, len(found)), np.float32)
             by_action[choices] = values
-            found |= np.abs(values - by_action[choices]).max(0) <= 1e-5 * np.ptp(values, axis=0)
+            found |= np.abs(values - by_action[choices]).max(0) < 1e-5 * np.ptp(values, axis=0)
     return found
 
 

@@ -13,6 +13,8 @@ from empjax.config import override, resolve
 from empjax.rundir import checkpoints
 from empjax.rundir.directory import RunDirectory, default_path
 
+from ..custom.worlds import Everything, Params
+
 
 @pytest.fixture
 def copy(smoke_run, tmp_path):
@@ -127,3 +129,19 @@ def test_a_directory_in_format_1_opens_whole_and_scores_alike(tmp_path, world):
         empjax.load(folder.path), *empjax.make(world), key, rounds=run.config.evaluation.rounds
     )
     assert score.nats == pytest.approx(run.result["nats"], abs=0.02)
+
+
+def test_a_directory_in_format_2_opens_and_scores_alike():
+    """format_2/ was written by release 0.2.0. Never regenerate it."""
+    folder = RunDirectory(Path(__file__).parent / "format_2/everything")
+    agent, key = empjax.load(folder.path), loop.evaluation_key(0, 2)
+    score = empjax.evaluate(agent, Everything(), Params(edge=4), key, rounds=2)
+    assert score.nats == pytest.approx(folder.read("result.json")["nats"], abs=0.05)
+    assert folder.config().world.params.edge == 4
+
+
+def test_a_runs_config_file_repeats_it_and_more_iterations_point_to_init_from(smoke_run, copy):
+    config = empjax.load_config(copy / "config.json")
+    assert empjax.train(config, copy).result == smoke_run.result
+    with pytest.raises(empjax.EmpjaxError, match="--init_from="):
+        empjax.train(override(config, {"iterations": 20}), copy)
