@@ -1,6 +1,6 @@
 """Learned and exact empowerment on FourRooms, as maps over the start cells.
 
-usage: python examples/four_rooms.py [SKILL_STEPS [VARIANTS [SEED]]]
+usage: python examples/four_rooms.py [SKILL_STEPS [SEED]]
 """
 
 import sys
@@ -12,11 +12,14 @@ from matplotlib.figure import Figure
 import empjax
 
 
-def main(steps=2, variants="direct", seed=10):
+def main(steps=2, seed=10):
     env, params = empjax.make("FourRooms-misc")
     params = params.replace(fail_prob=0.0, resample_init_pos=True)
-    config = empjax.load_config("custom", variants)
+    config = empjax.load_config("custom", "direct")
     config.world.skill_steps, config.seed = steps, seed
+    config.iterations, config.agent.policy_hidden = 8000, (64, 64)
+    config.training.policy_rate = 0.001
+    config.training.action_noise, config.training.blur = (0.1, 0.03), (0.01, 0.002)
     config.evaluation.rounds *= 4  # The posterior has 103 start cells to learn by heart.
     run = empjax.train(config, env=env, env_params=params)
     agent, state = run.agent, env.reset(jax.random.key(0), params)[1]

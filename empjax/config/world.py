@@ -22,6 +22,8 @@ def section(
 ) -> dict[str, Any]:
     """Returns the `world` section for `env`, called `name`, with any parameters that are given."""
     defaults, found = env.default_params, world.to_dict() | {"name": name}
+    if isinstance(env_params, type(defaults)) and type(env_params) is not type(defaults):
+        defaults = env_params  # The environment left `default_params` as gymnax has it.
     if world.name in worlds.WORLDS and world.name != name:
         found |= _borrowed(world, env)
     for key, given in (("params", env_params), ("eval_params", eval_env_params)):
@@ -87,7 +89,9 @@ def _shipped(found: dict[str, Any], env: Any) -> dict[str, Any]:
 def _borrowed(world: ConfigDict, env: Any) -> dict[str, Any]:
     """Returns what carries over from a shipped world's config to another environment."""
     fields = _fields(env.default_params)
-    found: dict[str, Any] = {"params": {k: x for k, x in world.params.items() if k in fields}}
+    shared = {k: x for k, x in world.params.items() if type(fields.get(k)) is type(x)}
+    plain = {"curriculum": False} if "curriculum" in shared else {}
+    found: dict[str, Any] = {"params": shared, "eval_params": plain | world.eval_params.to_dict()}
     if not _is_ours(env):
         shipped, params = worlds.make(world.name)
         own = {k: x for k, x in world.params.items() if hasattr(params, k)}

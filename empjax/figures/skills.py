@@ -47,7 +47,7 @@ def draw(figure: FigureBase, task: Task, agent: Agent) -> None:
     trajectories.set_title(f"{TRAJECTORIES} trajectories")
     ends.set_title(f"{END_POINTS:,} end points, coloured by skill: H(O)")
     tries.set_title(f"{SKILLS} skills × {TRIES} tries: H(O | Z)")
-    posterior.set_title("posterior samples and their skills: H(Z | O)")
+    posterior.set_title("skills, and samples of q: H(Z | O)")
     posterior.add_patch(Rectangle((-1, -1), 2, 2, fill=False))
     posterior.set(xlim=(-1.15, 1.15), ylim=(-1.15, 1.15), aspect="equal")
     for axes in (trajectories, ends, tries):
@@ -79,10 +79,12 @@ def _widest_entries(agent: Agent, seen: np.ndarray, skills: np.ndarray) -> tuple
 
     centre, scale = by_entry("centre", 0.0), by_entry("scale", 1.0)
     noise = seen[: SKILLS * TRIES, -1].reshape(SKILLS, TRIES, -1).var(1, ddof=1).mean(0)
-    spreads = seen[:, -1].var(0) - noise
-    order = np.sort(
-        np.argsort(-spreads, kind="stable")[: 2 if (spreads > noise + 1e-12).sum() > 1 else 1]
-    )
+    ends = seen[:, -1] - seen[:, -1].mean(0)
+    first = np.argmax(ends.var(0) - noise)
+    # The second must add to the first: two keypoints may follow one thing.
+    rest = (ends - ends[:, [first]] @ np.linalg.lstsq(ends[:, [first]], ends)[0]).var(0) - noise
+    second = np.argmax(rest)
+    order = sorted({first, second} if rest[second] > noise[second] + 1e-4 * ends.var() else {first})
     paths, labels = (centre + scale * seen)[..., order], [names[index] for index in order]
     if len(order) == 1:
         paths = np.dstack([paths, np.broadcast_to(skills[:, :1], paths.shape[:2])])

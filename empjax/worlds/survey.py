@@ -51,6 +51,11 @@ def survey(
         lambda *x: np.concatenate(x), *(_play(task, actions, observations) for task in tasks)
     )
     _check(data, names, history, type(tasks[0].env).__name__)
+    if not data.live[:, history + steps - 1].any():
+        log.warning(
+            "Every episode ends by step %d, before the skill does. Is max_steps_in_episode right?",
+            data.live.sum(1).max(),
+        )
     seen, ends = data.values[:, : 1 + history + steps], data.values[:, 1 + history :]
     constant, echo = np.ptp(ends[:, :steps], axis=(0, 1)) == 0, _echoes(data, history)
 

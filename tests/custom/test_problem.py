@@ -5,6 +5,7 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 from gymnax.environments import spaces
+from gymnax.environments.environment import EnvParams
 from gymnax.wrappers.purerl import GymnaxWrapper
 
 import empjax
@@ -79,6 +80,17 @@ def test_parameters_are_read_by_their_types_and_evaluation_can_differ():
 def test_a_shipped_config_lends_its_lengths_to_another_environment():
     world = Problem(empjax.load_config("password"), Walk()).config.world
     assert (world.history_steps, world.skill_steps, world.params.to_dict()) == (4, 8, {})
+
+
+def test_a_borrowed_curriculum_stays_out_of_the_score():
+    problem = Problem(empjax.load_config("password"), GymnaxWrapper(empjax.make("password")[0]))
+    assert problem.task.params.curriculum and not problem.evaluation_task.params.curriculum
+
+
+def test_an_environment_needs_no_default_parameters_and_a_short_episode_is_told(caplog):
+    bare = type("Bare", (Walk,), {"default_params": EnvParams()})()
+    assert Problem(custom(), bare, Params(max_steps_in_episode=3)).survey
+    assert "ends by step 3" in caplog.text
 
 
 def test_a_shipped_world_takes_the_parameters_that_are_passed():
