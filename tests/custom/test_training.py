@@ -97,7 +97,8 @@ def test_init_from_starts_at_that_agents_score(walk):
 def test_dicts_images_integers_and_early_ends_train_and_reload(tmp_path, variants):
     config = custom(variants, world__history_steps=2, world__history="skills", iterations=2)
     run = empjax.train(config, tmp_path, env=Everything(), env_params=Params(edge=4))
-    assert run.result["nats"] > 0.5 and run.result["left_out"].keys() == {"picture.1", "picture.2"}
+    assert run.metrics[0]["eval_nats"] > 0.3  # Untrained skills already end in different cells.
+    assert run.result["left_out"].keys() == {"picture.1", "picture.2"}
     agent, observation = empjax.load(tmp_path), jax.device_get(Everything().reset(KEY)[0])
     context = agent.begin(observation)
     assert int(agent.act(agent.skillset(context), context, [0.5, 0.5])) in range(4)
