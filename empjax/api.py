@@ -205,6 +205,6 @@ def plot(run: Run | list[dict[str, Any]]) -> Any:
 def _task(agent: Agent, env: Any, env_params: Any) -> Task:
     if not isinstance(agent, Agent):
         raise EmpjaxError(f"Expected an agent, not {agent!r:.80}. Give run.agent, or load one.")
-    shipped, spec = worlds.name_of(env) in worlds.WORLDS, agent.spec
+    shipped, spec = worlds.is_shipped(env), agent.spec
     params = env.default_params if env_params is None else env_params
     return env.task(params) if shipped else Task(env, params, spec.history_steps, spec.skill_steps)

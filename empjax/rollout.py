@@ -4,9 +4,10 @@ from typing import Any, NamedTuple
 
 import jax
 import numpy as np
+import optax
 
 from .agent import Agent, Context
-from .worlds.task import Episode, Task, select
+from .worlds.task import Episode, Task
 
 
 class History(NamedTuple):
@@ -90,7 +91,7 @@ def _chain_skills(keys: jax.Array, task: Task, agent: Agent, state: Episode, fir
 
     def step(carry: Any, inputs: Any) -> Any:
         (state, context, plan), (keys, starts) = carry, inputs
-        plan = select(starts, (agent.skillset(context), draw_skill(keys[0], agent)), plan)
+        plan = optax.tree.where(starts, (agent.skillset(context), draw_skill(keys[0], agent)), plan)
         action = agent.act(plan[0], context, plan[1])
         state, observation, _ = task.step(keys[1], state, action)
         return (state, agent.observe(context, action, observation), plan), (action, observation)

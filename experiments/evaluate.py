@@ -48,8 +48,7 @@ def main(argv: list[str]) -> None:
         rounds=config.evaluation.rounds,
         history=values.history and worlds.import_named(values.history),
     )
-    shipped = worlds.name_of(env) in worlds.WORLDS
-    print(cli.describe(score.nats, score.stderr, env.ceiling if shipped else None))
+    print(cli.describe(score.nats, score.stderr, env.ceiling if worlds.is_shipped(env) else None))
 
 
 def _world(config: Any, identity: dict[str, str], chosen: str | None) -> tuple[Any, Any]:

@@ -21,7 +21,7 @@ def draw(figure: FigureBase, task: Task, agent: Agent) -> None:
     """A shipped world is drawn from above. Any other, by the two entries that skills move most."""
     inputs = jax.random.key(0), task, jax.device_get(agent)
     world, skills, bodies, guesses = jax.device_get(_sampler()(*inputs))
-    if not _is_shipped(task):
+    if not worlds.is_shipped(task.env):
         bodies, labels = _widest_entries(agent, bodies, skills)
     paths = bodies[:, :, 0]
     figure.subplots_adjust(left=0.05, right=0.99, bottom=0.12, top=0.86, wspace=0.24)
@@ -52,15 +52,11 @@ def draw(figure: FigureBase, task: Task, agent: Agent) -> None:
     posterior.set(xlim=(-1.15, 1.15), ylim=(-1.15, 1.15), aspect="equal")
     for axes in (trajectories, ends, tries):
         axes.plot(*paths[0, 0], "k*", markersize=10)
-        if _is_shipped(task):
+        if worlds.is_shipped(task.env):
             _draw_world(axes, task.env.regions(world), paths)
         else:
             axes.set_xlabel(labels[0], parse_math=False)
             axes.set_ylabel(labels[1], parse_math=False)
-
-
-def _is_shipped(task: Task) -> bool:
-    return worlds.name_of(task.env) in worlds.WORLDS
 
 
 def _widest_entries(agent: Agent, seen: np.ndarray, skills: np.ndarray) -> tuple[Any, list[str]]:
@@ -104,7 +100,7 @@ def _sample(key: jax.Array, task: Task, agent: Agent) -> Any:
     skills = jnp.vstack([jnp.repeat(skills[:SKILLS], TRIES, 0), skills[SKILLS:]])
 
     def place(carry: rollout.Carry) -> jax.Array:
-        if _is_shipped(task):
+        if worlds.is_shipped(task.env):
             return task.env.bodies(carry.state.world)
         return agent.see(agent.outcome(carry.observation))
 

@@ -65,6 +65,10 @@ def name_of(env: Any) -> str:
     return shipped.get(f"{module}.{name}", f"{module}:{name}")
 
 
+def is_shipped(env: Any) -> bool:
+    return name_of(env) in WORLDS
+
+
 def require_environment(env: Any) -> None:
     calls = ("reset", "step", "action_space", "observation_space")
     if isinstance(env, type) or not all(callable(getattr(env, call, None)) for call in calls):

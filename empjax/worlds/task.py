@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
+import optax
 from flax import struct
 
 from ..actions import Actions
@@ -57,8 +58,10 @@ class Task(struct.PyTreeNode):
             key, state.world, self.allowed(action), self.params
         )
         done = jnp.logical_or(terminated, truncated)
-        stepped = Episode(world, select(done, info["final_observation"], observation), done)
-        state = select(state.done, state, stepped)
+        stepped = Episode(
+            world, optax.tree.where(done, info["final_observation"], observation), done
+        )
+        state = optax.tree.where(state.done, state, stepped)
         return state, state.observation, state.done
 
     def allowed(self, action: Any) -> jax.Array:
@@ -75,8 +78,3 @@ class Task(struct.PyTreeNode):
         if callable(self.history):
             return jnp.asarray(self.history(key, observation), actions.zero().dtype)
         return actions.zero() if self.history == "zero" else actions.sample(key)
-
-
-def select(condition: jax.Array, chosen: Any, other: Any) -> Any:
-    """`jnp.where` for pytrees."""
-    return jax.tree.map(lambda x, y: jnp.where(condition, x, y), chosen, other)
