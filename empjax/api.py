@@ -17,7 +17,8 @@ from .errors import EmpjaxError
 from .own_networks import attach_encoder
 from .problem import Problem, history_of
 from .rundir import directory, snapshots
-from .runs import PathLike, Run
+from .rundir.files import PathLike, local_path
+from .runs import Run
 from .worlds import checks
 from .worlds.task import HistoryFunction, Task
 
@@ -54,6 +55,7 @@ def train(
         posterior: A linen module, in place of the training posterior.
         init_from: An agent with the same architecture, whose weights training starts from.
     """
+    workdir = None if workdir is None else local_path(workdir)
     problem = Problem(
         config, env, env_params, eval_env_params, history, encoder, posterior, init_from
     )

@@ -6,13 +6,12 @@ import hashlib
 import itertools
 import json
 import logging
-import os
 import re
+import shutil
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-import filelock
 import jax
 from ml_collections import ConfigDict
 
@@ -20,10 +19,12 @@ from .. import __version__
 from ..config import differences, from_saved
 from ..config.settings import BASELINES
 from ..errors import EmpjaxError
+from . import migrations
+from .files import PathLike, local_path, write_durably
+from .lock import LEASE, LOCK, locked
 
-FORMAT = 3  # It adds the baselines to format 2, which needs no migration.
-LOCK = ".lock"
-_NOT_CONTENT = {LOCK, "agent.json.tmp", ".DS_Store", "Thumbs.db", ".ipynb_checkpoints"}
+FORMAT = 4
+_NOT_CONTENT = {LOCK, LEASE, "agent.json.tmp", ".DS_Store", "Thumbs.db", ".ipynb_checkpoints"}
 log = logging.getLogger("empjax")
 
 
@@ -41,8 +42,8 @@ def default_path(config: ConfigDict, identity: dict[str, str], several: bool = F
 class RunDirectory:
     """The files of one run. docs/runs.md describes them."""
 
-    def __init__(self, path: str | os.PathLike[str]):
-        self.path = Path(path).expanduser().resolve()
+    def __init__(self, path: PathLike):
+        self.path = local_path(path).resolve()
         self.checkpoints = self.path / "checkpoints"
         self.figures = self.path / "figures"
 
@@ -94,7 +95,7 @@ class RunDirectory:
                 f"{self.path} has format {content['format']}, from empjax {content['empjax']}. "
                 f"This release reads formats up to {FORMAT}: upgrade empjax."
             )
-        return _from_format_1(content) if content["format"] == 1 else content
+        return migrations.description(content)
 
     def config(self) -> ConfigDict:
         self.description()
@@ -114,10 +115,10 @@ class RunDirectory:
         """
         if self.path.exists() and (self.path.is_file() or self._contents()):
             self.description()
-        if fresh and self.has("agent.json"):
-            self._set_aside()
         self.path.mkdir(parents=True, exist_ok=True)
-        with self._locked():
+        with locked(self.path):
+            if fresh and self.has("agent.json"):
+                self._set_aside()
             if self.has("config.json") or self.has("checkpoints"):
                 self._check_same(config, identity)
             else:
@@ -126,28 +127,30 @@ class RunDirectory:
                 self.write("config.json", config.to_dict())
             yield
 
+    def upgrade(self) -> None:
+        """Moves agent.json to the present format, before a checkpoint is written in it."""
+        if (content := self.description())["format"] < FORMAT:
+            self.write("agent.json", content | {"format": FORMAT, "empjax": __version__})
+
     def _contents(self) -> list[Path]:
         return [path for path in self.path.iterdir() if path.name not in _NOT_CONTENT]
 
-    @contextlib.contextmanager
-    def _locked(self) -> Iterator[None]:
-        try:
-            held = filelock.FileLock(self.path / LOCK).acquire(blocking=False)
-        except filelock.Timeout:
-            raise EmpjaxError(
-                f"{self.path} is in use by a live run. Wait, stop it, or give another workdir."
-            ) from None
-        with held:
-            yield
-
     def _set_aside(self) -> None:
+        """Moves the run out file by file, since Windows cannot rename a folder with an open lock."""
         stamp = f"{datetime.datetime.now():%Y%m%d-%H%M%S}"
         names = (
             self.path.with_name(f"{self.path.name}.old-{stamp}-{n}") for n in itertools.count(1)
         )
         aside = next(name for name in names if not name.exists())
-        with self._locked():
-            self.path.rename(aside)
+        aside.mkdir()
+        # Both directories say whose they are throughout, in case this is cut short.
+        labels = [self.path / name for name in ("config.json", "agent.json") if self.has(name)]
+        for path in labels:
+            shutil.copy2(path, aside)
+        for path in (path for path in self._contents() if path not in labels):
+            shutil.move(path, aside)
+        for path in labels:
+            path.unlink()
         log.info("The old run is kept in %s", aside)
 
     def _check_same(self, config: ConfigDict, identity: dict[str, str]) -> None:
@@ -167,16 +170,5 @@ class RunDirectory:
 
     def _replace(self, name: str, text: str) -> None:
         partial = self.path / f"{name}.tmp"
-        with partial.open("w") as file:
-            file.write(text)
-            file.flush()
-            os.fsync(file.fileno())
+        write_durably(partial, text.encode())
         partial.replace(self.path / name)
-
-
-def _from_format_1(content: dict[str, Any]) -> dict[str, Any]:
-    """Format 1 gave the shape of one array, where format 2 lists an observation's parts."""
-    agent = dict(content.get("agent", {}))
-    shape = agent.pop("observation_shape", [])
-    parts = [{"name": "", "shape": shape, "image": len(shape) == 3}]
-    return content | {"agent": agent | {"observations": {"parts": parts}}}

@@ -6,11 +6,12 @@ from typing import Any
 
 import jax
 import numpy as np
+from flax import serialization
 
 from ..agent import Agent, Spec
 from ..errors import EmpjaxError
 from ..loop import Snapshot, Trainer
-from . import checkpoints
+from . import checkpoints, migrations
 from .directory import RunDirectory
 
 SAVE_EVERY_SECONDS = 60
@@ -45,11 +46,27 @@ def rewind(folder: RunDirectory) -> tuple[dict[str, Any], list[dict[str, Any]]] 
 
 def assemble(trainer: Trainer, items: dict[str, Any], metrics: list[dict[str, Any]]) -> Snapshot:
     """Returns the snapshot that a checkpoint was saved from."""
-    shapes, structure = jax.tree.flatten(trainer.shapes[1])
-    parts = np.split(items["learner"]["words"], np.cumsum([x.size for x in shapes])[:-1])
-    leaves = [part.view(x.dtype).reshape(x.shape) for part, x in zip(parts, shapes, strict=True)]
     agent = _agent(trainer.problem.spec, items)
-    return Snapshot(agent, jax.tree.unflatten(structure, leaves), metrics, len(metrics))
+    return Snapshot(agent, _learner(trainer.shapes[1], items["learner"]), metrics, len(metrics))
+
+
+def _learner(template: Any, item: dict[str, np.ndarray]) -> Any:
+    if "words" in item:
+        return migrations.learner_from_words(template, item["words"])
+
+    def fitted(wanted: jax.ShapeDtypeStruct, found: np.ndarray) -> np.ndarray:
+        if found.shape != wanted.shape:
+            raise ValueError(f"an array has shape {found.shape}, not {wanted.shape}")
+        return found.astype(wanted.dtype)
+
+    try:
+        learner = serialization.from_bytes(template, item["msgpack"].tobytes())
+        return jax.tree.map(fitted, template, learner)
+    except ValueError as error:
+        raise EmpjaxError(
+            f"The saved learner does not fit this run's method ({error}). Resume it with the code "
+            "that started it, or start a new run from its agent with init_from."
+        ) from None
 
 
 class Saver:
@@ -59,7 +76,7 @@ class Saver:
     """
 
     def __init__(self, folder: RunDirectory, resumed: Snapshot | None):
-        self.folder, self.latest, self.saved = folder, resumed, resumed
+        self.folder, self.resumed, self.latest, self.saved = folder, resumed, resumed, resumed
         self.saved_at = time.monotonic()
         # Python delivers Ctrl-C to the main thread only, so it cannot cut a save short.
         self.pool = ThreadPoolExecutor(1)
@@ -86,20 +103,24 @@ class Saver:
 
     def _start(self, snapshot: Snapshot) -> None:
         self.pending.result()
+        self.pending = self.pool.submit(_save, self.folder, snapshot, self.saved is self.resumed)
         self.saved, self.saved_at = snapshot, time.monotonic()
-        self.pending = self.pool.submit(_save, self.folder, snapshot)
 
 
-def _save(folder: RunDirectory, snapshot: Snapshot) -> None:
+def _save(folder: RunDirectory, snapshot: Snapshot, read_back: bool) -> None:
     agent, learner = jax.device_get((snapshot.agent, snapshot.learner))
-    # The learner has hundreds of small 32-bit arrays, and orbax's time goes by their number.
-    words = np.concatenate([leaf.ravel().view(np.uint32) for leaf in jax.tree.leaves(learner)])
     items = {
         "agent": {"params": agent.params, "statistics": agent.statistics},
-        "learner": {"words": words},
+        # One item, since the learner has hundreds of arrays and orbax's time goes by their number.
+        "learner": {"msgpack": np.frombuffer(serialization.to_bytes(learner), np.uint8)},
         "posterior": agent.posterior,
     }
+    folder.upgrade()
     checkpoints.save(folder.checkpoints, snapshot.iteration, items, snapshot.metrics)
+    if read_back:  # A run that could never be opened should stop now, and not after training.
+        found, _ = checkpoints.restore(folder.checkpoints, tuple(items))
+        if not jax.tree.all(jax.tree.map(np.array_equal, items, found)):
+            raise OSError(f"The checkpoint in {folder.checkpoints} does not read back as written")
 
 
 def _agent(spec: Spec, items: dict[str, Any]) -> Agent:

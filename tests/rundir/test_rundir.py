@@ -1,6 +1,9 @@
+import errno
 import json
 import resource
 import shutil
+import socket
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import chex
@@ -13,7 +16,7 @@ import empjax
 from empjax import evaluator, loop
 from empjax.config import override, resolve
 from empjax.problem import Problem
-from empjax.rundir import checkpoints
+from empjax.rundir import checkpoints, lock
 from empjax.rundir.directory import RunDirectory, default_path
 
 from ..custom.worlds import Everything, Params
@@ -184,3 +187,58 @@ def test_a_save_that_the_disk_refuses_names_the_cause_and_keeps_the_one_before(t
     finally:
         resource.setrlimit(resource.RLIMIT_FSIZE, limits)
     assert checkpoints.restore(tmp_path, ["agent"])[0]["agent"]["w"].tolist() == [1, 1, 1]
+
+
+@pytest.mark.parametrize("name", ["hidden=[32,32]", "a b#c?d%41*", "é\\x", "x.__lock"])
+def test_any_path_holds_a_checkpoint_that_does_not_reveal_it(tmp_path, name):
+    root = tmp_path / name
+    checkpoints.save(root, 1, {"agent": {"w": np.arange(3)}}, [])
+    assert checkpoints.restore(root, ["agent"])[0]["agent"]["w"].tolist() == [0, 1, 2]
+    assert not any(b"/tmp" in data for data in contents(root).values())
+
+
+def test_saving_removes_its_own_leftovers_and_nothing_else(tmp_path):
+    for name in ("1400_tmp_keep", "tmp", "007", "3.tmp"):
+        (tmp_path / name).mkdir()
+    for iteration in range(10, 15):
+        checkpoints.save(tmp_path, iteration, {"agent": {"w": np.ones(1)}}, [])
+    found = {path.name for path in tmp_path.iterdir()}
+    assert found == {"1400_tmp_keep", "tmp", "007", "12", "13", "14"}
+
+
+def test_a_first_checkpoint_that_does_not_read_back_stops_the_run(smoke_run, tmp_path, monkeypatch):
+    restore = checkpoints.restore
+    monkeypatch.setattr(
+        checkpoints, "restore", lambda *x: (jax.tree.map(np.zeros_like, restore(*x)[0]), [])
+    )
+    with pytest.raises(OSError, match="does not read back"):
+        empjax.train(smoke_run.config, tmp_path)
+    assert checkpoints.iterations(tmp_path / "checkpoints") == [0]
+
+
+@pytest.mark.parametrize("url", ["gs://bucket/run", "s3://a/b", Path("https://example.com/run")])
+def test_a_url_is_refused(smoke_run, tmp_path, monkeypatch, url):
+    monkeypatch.chdir(tmp_path)
+    for call in (
+        lambda: empjax.train(smoke_run.config, url),
+        lambda: empjax.train_seeds(smoke_run.config, 2, url),
+        lambda: empjax.load(url),
+    ):
+        with pytest.raises(empjax.EmpjaxError, match="is a URL.*Colab"):
+            call()
+    assert not list(tmp_path.iterdir())
+
+
+def test_without_flock_a_live_run_keeps_its_lock_and_a_dead_one_loses_it(tmp_path, monkeypatch):
+    def no_flock(*arguments):
+        raise OSError(errno.ENOSYS, "Function not implemented")
+
+    monkeypatch.setattr("fcntl.flock", no_flock)
+    monkeypatch.setattr(lock, "LEASE_SECONDS", 1.5)
+    with lock.locked(tmp_path):
+        marker = (tmp_path / lock.LEASE).read_text()
+        with pytest.raises(empjax.EmpjaxError, match=r"live run, which holds .*\.lease"):
+            ThreadPoolExecutor(1).submit(lock.locked(tmp_path).__enter__).result()
+    (tmp_path / lock.LEASE).write_text(marker.replace(socket.gethostname(), "another-node"))
+    with lock.locked(tmp_path):
+        assert "another-node" not in (tmp_path / lock.LEASE).read_text()
