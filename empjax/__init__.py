@@ -9,13 +9,13 @@ if TYPE_CHECKING:
     from .agent import Agent
     from .api import empowerment, evaluate, load, plot, train, train_seeds
     from .config import load_config
+    from .envs.registry import make
     from .errors import EmpjaxError
-    from .evaluator import Score
-    from .exact import channel_capacity, exact_empowerment
-    from .goal_reaching import downstream
-    from .results import load_results
-    from .runs import Run
-    from .worlds import make
+    from .evaluation.evaluator import Score
+    from .evaluation.exact import channel_capacity, exact_empowerment
+    from .storage.results import load_results
+    from .training.downstream import downstream
+    from .training.runs import Run
 
 __all__ = [
     "Agent",
@@ -38,14 +38,14 @@ __all__ = [
 _HOMES = {
     "Agent": "agent",
     "EmpjaxError": "errors",
-    "Run": "runs",
-    "Score": "evaluator",
-    "channel_capacity": "exact",
-    "downstream": "goal_reaching",
-    "exact_empowerment": "exact",
+    "Run": "training.runs",
+    "Score": "evaluation.evaluator",
+    "channel_capacity": "evaluation.exact",
+    "downstream": "training.downstream",
+    "exact_empowerment": "evaluation.exact",
     "load_config": "config",
-    "load_results": "results",
-    "make": "worlds",
+    "load_results": "storage.results",
+    "make": "envs.registry",
 }
 
 

@@ -9,18 +9,21 @@ import jax.numpy as jnp
 import numpy as np
 from ml_collections import ConfigDict
 
-from . import evaluator, figures, parallel, results, rollout, runs, worlds
-from .agent import Agent, Context
+from . import figures
+from .agent import Agent, Context, rollout
+from .agent.own_networks import attach_encoder
 from .config.kinds import count
 from .config.settings import DEFAULTS, HISTORIES, SEEDS, SETTINGS
+from .devices import parallel
+from .envs import checks, registry
+from .envs.task import HistoryFunction, Task
 from .errors import EmpjaxError
-from .own_networks import attach_encoder
-from .problem import Problem, history_of
-from .rundir import directory, snapshots
-from .rundir.files import PathLike, local_path
-from .runs import Run
-from .worlds import checks
-from .worlds.task import HistoryFunction, Task
+from .evaluation import evaluator
+from .storage import directory, results
+from .storage.files import PathLike, local_path
+from .training import runs, saving
+from .training.problem import Problem, history_of
+from .training.runs import Run
 
 Callback = Callable[[dict[str, Any]], Any]
 
@@ -108,7 +111,7 @@ def load(workdir: PathLike, *, encoder: Any = None, posterior: Any = None) -> Ag
             uses it: an agent keeps the evaluator's.
     """
     parallel.use_all_cores()
-    agent, _ = snapshots.load_agent(directory.RunDirectory(workdir))
+    agent, _ = saving.load_agent(directory.RunDirectory(workdir))
     return runs.detached(attach_encoder(agent, encoder))
 
 
@@ -223,6 +226,6 @@ def evaluation_task(agent: Agent, env: Any, env_params: Any, history: Any) -> Ta
 def _task(agent: Agent, env: Any, env_params: Any) -> Task:
     if not isinstance(agent, Agent):
         raise EmpjaxError(f"Expected an agent, not {agent!r:.80}. Give run.agent, or load one.")
-    shipped, spec = worlds.is_shipped(env), agent.spec
+    shipped, spec = registry.is_shipped(env), agent.spec
     params = env.default_params if env_params is None else env_params
     return env.task(params) if shipped else Task(env, params, spec.history_steps, spec.skill_steps)

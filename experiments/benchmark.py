@@ -22,7 +22,7 @@ from absl import flags
 
 import empjax
 from empjax.config.settings import BASELINES
-from empjax.worlds import WORLDS
+from empjax.envs.registry import WORLDS
 
 from . import cli
 
@@ -168,7 +168,7 @@ class Benchmark:
         if not self.qdax:
             return
         script, seconds = (
-            Path(__file__).with_name("peer_qdax.py"),
+            Path(__file__).parent / "benchmarks/peer_qdax.py",
             1 if self.smoke else PEER_SECONDS,
         )
         code = f"{_pin(1)}import runpy; runpy.run_path({str(script)!r}, run_name='__main__')"
@@ -207,7 +207,7 @@ class Benchmark:
         With `cores`, it runs on that many of the CPU's, whatever else the machine has.
         """
         code = (
-            f"{_pin(cores)}import json, sys; from {__package__} import measurements;"
+            f"{_pin(cores)}import json, sys; from {__package__}.benchmarks import measurements;"
             f"print(json.dumps(measurements.{name}(*json.loads(sys.argv[1]))))"
         )
         cache = cache or tempfile.mkdtemp(dir=self.scratch)

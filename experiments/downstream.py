@@ -10,7 +10,7 @@ import sys
 from typing import Any
 
 import empjax
-from empjax.goals import LEARNERS, UPDATES
+from empjax.evaluation.goals import LEARNERS, UPDATES
 
 from . import cli
 

@@ -7,7 +7,8 @@ import sys
 
 import empjax
 
-from . import cli, restore
+from . import cli
+from .common import restore
 
 
 def main(argv: list[str]) -> None:
@@ -16,13 +17,14 @@ def main(argv: list[str]) -> None:
     if not values.workdir:
         raise empjax.EmpjaxError("Say which run to score, with --workdir=DIR.")
 
-    from empjax import loop, worlds
-    from empjax.own_networks import attach_encoder
-    from empjax.rundir import directory, snapshots
+    from empjax.agent.own_networks import attach_encoder
+    from empjax.envs import registry
+    from empjax.storage import directory
+    from empjax.training import loop, saving
 
     folder = directory.RunDirectory(values.workdir)
     env, params, history = restore.world_of(folder, values.world, values.history)
-    config, (agent, iteration) = folder.config(), snapshots.load_agent(folder)
+    config, (agent, iteration) = folder.config(), saving.load_agent(folder)
     if iteration < config.iterations:
         print(f"This is the agent at iteration {iteration} of {config.iterations}.")
     score = empjax.evaluate(
@@ -33,7 +35,7 @@ def main(argv: list[str]) -> None:
         rounds=config.evaluation.rounds,
         history=history,
     )
-    print(cli.describe(score.nats, score.stderr, env.ceiling if worlds.is_shipped(env) else None))
+    print(cli.describe(score.nats, score.stderr, env.ceiling if registry.is_shipped(env) else None))
 
 
 if __name__ == "__main__":

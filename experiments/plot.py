@@ -11,7 +11,8 @@ from typing import Any
 
 import empjax
 
-from . import cli, restore
+from . import cli
+from .common import restore
 
 
 def main(argv: list[str]) -> None:
@@ -25,7 +26,7 @@ def main(argv: list[str]) -> None:
         raise empjax.EmpjaxError("Say what to draw, with --workdir=DIR.")
 
     from empjax import figures
-    from empjax.rundir.directory import RunDirectory
+    from empjax.storage.directory import RunDirectory
 
     folder = RunDirectory(values.workdir)
     drawn = _one_run(folder, values) if folder.has("agent.json") else _compare(folder.path)
@@ -35,7 +36,8 @@ def main(argv: list[str]) -> None:
 
 
 def _compare(folder: Path) -> dict[str, Any]:
-    from empjax import figures, results
+    from empjax import figures
+    from empjax.storage import results
 
     if not (records := results.load_results(folder)):
         raise empjax.EmpjaxError(
@@ -50,7 +52,9 @@ def _compare(folder: Path) -> dict[str, Any]:
 def _one_run(folder: Any, values: Any) -> dict[str, Any]:
     import jax
 
-    from empjax import api, figures, loop, probe
+    from empjax import api, figures
+    from empjax.evaluation import probes
+    from empjax.training import loop
 
     config, metrics = folder.config(), folder.metrics()
     try:
@@ -62,9 +66,9 @@ def _one_run(folder: Any, values: Any) -> dict[str, Any]:
         print(f"Drawing the curve alone. {error}")
         return {"curve": figures.curve_alone(metrics)}
     task, traces = api.evaluation_task(agent, env, params, history), []
-    if probe.applies(task, agent) and "init_from" not in folder.description().get("identity", {}):
+    if probes.applies(task, agent) and "init_from" not in folder.description().get("identity", {}):
         create = jax.jit(lambda key: agent.create(key, agent.spec, agent.statistics))
-        traces = probe.trace(
+        traces = probes.trace(
             task, *jax.device_get((agent, create(loop.first_keys(config.seed)[0])))
         )
     result = {"world": config.world.name, "variants": config.variants, "seed": config.seed}

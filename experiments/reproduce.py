@@ -15,11 +15,11 @@ from absl import flags
 import empjax
 from empjax import config as configs
 from empjax.config.settings import BASELINES
-from empjax.goals import UPDATES
-from empjax.worlds import WORLDS
+from empjax.envs.registry import WORLDS
+from empjax.evaluation.goals import UPDATES
 
 from . import cli
-from .progress import progress
+from .common.progress import progress
 from .report import grid
 
 VARIANTS = ("paper", "paper_nets", "smoke")
@@ -92,8 +92,8 @@ def _run(cell: grid.Cell, root: Path, variant: str) -> list[str]:
     """Trains a cell and reaches its goals. Returns what failed, so that other cells can go on."""
     import jax
 
-    from empjax.results import mean_and_spread
-    from empjax.rundir.directory import RunDirectory
+    from empjax.storage.directory import RunDirectory
+    from empjax.storage.results import mean_and_spread
 
     config, name = cell.config(variant), f"{cell.world} {cell.method}"
     folders = dict(enumerate(map(RunDirectory, cell.run_folders(root)), grid.FIRST_SEED))

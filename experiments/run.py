@@ -16,7 +16,7 @@ import empjax
 from empjax import config as configs
 
 from . import cli
-from .progress import progress
+from .common.progress import progress
 
 
 def main(argv: list[str]) -> None:
@@ -32,8 +32,8 @@ def main(argv: list[str]) -> None:
     seeds = None if values.seeds is None else configs.SEEDS.checked("--seeds", values.seeds)
     _join_hosts(values)
 
-    from empjax.problem import Problem
-    from empjax.rundir.directory import default_path
+    from empjax.storage.directory import default_path
+    from empjax.training.problem import Problem
 
     start = empjax.load(values.init_from) if values.init_from else None
     problem = Problem(config, init_from=start)
@@ -77,7 +77,7 @@ def _flags() -> flags.FlagValues:
 def _join_hosts(values: flags.FlagValues) -> None:
     given = values.coordinator, values.processes, values.process_id
     if values.distributed or given != (None, None, None):
-        from empjax import hosts
+        from empjax.devices import hosts
 
         hosts.join(*given)
         if not hosts.is_first():
@@ -93,7 +93,7 @@ def _print_run(run: Any) -> None:
 
 
 def _print_seeds(runs: dict[int, Any], workdir: Any) -> None:
-    from empjax.results import mean_and_spread
+    from empjax.storage.results import mean_and_spread
 
     failed = {seed: run for seed, run in runs.items() if isinstance(run, Exception)}
     nats = {seed: run.result["nats"] for seed, run in runs.items() if seed not in failed}

@@ -8,11 +8,11 @@ import numpy as np
 from flax import struct
 
 import empjax
-from empjax.actions import Actions
 from empjax.agent import Agent, Context, Spec
 from empjax.config import override
-from empjax.observations import Observations
-from empjax.worlds import base
+from empjax.envs.actions import Actions
+from empjax.envs.observations import Observations
+from empjax.envs.worlds import base
 
 
 def configure(name, variants="", **changes):
@@ -93,7 +93,7 @@ class Scripted(Agent):
     def skillset(self, context):
         return None
 
-    def drive(self, skillset, context, skill):
+    def raw_action(self, skillset, context, skill):
         return self.policy(*context.carry, skill)
 
 

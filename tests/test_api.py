@@ -7,7 +7,7 @@ import pytest
 from gymnax.environments.environment import Environment
 
 import empjax
-from empjax import loop
+from empjax.training import loop
 
 from .helpers import configure, untrained
 

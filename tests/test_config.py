@@ -9,8 +9,8 @@ import empjax
 from empjax.config import VARIANTS, differences, from_saved, override, resolve
 from empjax.config.files import shipped
 from empjax.config.settings import SETTINGS, WORLD_PARAMS
-from empjax.problem import Problem
-from empjax.worlds import WORLDS
+from empjax.envs.registry import WORLDS
+from empjax.training.problem import Problem
 
 from .helpers import configure
 

@@ -15,9 +15,10 @@ import numpy as np
 import pytest
 
 import empjax
-from empjax import hosts, loop, parallel
-from empjax.problem import Problem
-from empjax.rundir import checkpoints
+from empjax.devices import hosts, parallel
+from empjax.storage import checkpoints
+from empjax.training import loop
+from empjax.training.problem import Problem
 
 from .experiments.test_commands import finish, lines, start
 from .helpers import configure
@@ -25,9 +26,9 @@ from .helpers import configure
 # Neither the members nor the batches divide by 2, 3 or 8. Plain Adam keeps rounding small.
 ONE_ITERATION = """
 import pickle, sys, jax, empjax
-from empjax import loop
+from empjax.training import loop
 from empjax.config import override
-from empjax.problem import Problem
+from empjax.training.problem import Problem
 changes = {"ensemble.trunk_batch": 11, "direct.histories": 7, "training.optimizer": "adam"}
 found = {}
 for variants in ("smoke", "direct,smoke"):

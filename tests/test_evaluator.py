@@ -5,7 +5,7 @@ import pytest
 from scipy import integrate, special, stats
 
 import empjax
-from empjax import evaluator
+from empjax.evaluation import evaluator
 
 from .helpers import Line, Scripted
 

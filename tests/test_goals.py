@@ -7,16 +7,16 @@ import numpy as np
 import pytest
 
 import empjax
-from empjax import parallel
-from empjax.goals import task as goals
-from empjax.goals import zero_shot
-from empjax.posterior import Density
-from empjax.rundir import checkpoints
+from empjax.devices import parallel
+from empjax.evaluation.goals import trials as goals
+from empjax.evaluation.goals import zero_shot
+from empjax.networks.posteriors import Density
+from empjax.storage import checkpoints
 
 from .helpers import Scripted
-from .rundir.test_rundir import contents
+from .storage.test_rundir import contents
 
-FIXTURES = Path(__file__).parent / "rundir"
+FIXTURES = Path(__file__).parent / "storage"
 
 
 def task_of(name):

@@ -3,8 +3,8 @@ import numpy as np
 import pytest
 
 import empjax
-from empjax.keypoints import Keypoints
-from empjax.probe import r_squared
+from empjax.evaluation.probes import r_squared
+from empjax.networks.keypoints import Keypoints
 
 from .helpers import configure
 

@@ -2,7 +2,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from empjax.optimizer import Trainable
+from empjax.networks.optimizer import Trainable
 
 
 def test_soap_solves_a_badly_conditioned_regression_that_adam_cannot():

@@ -2,7 +2,7 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 
-from empjax import parallel
+from empjax.devices import parallel
 
 
 @pytest.mark.parametrize(("count", "chunk"), [(1, 4), (7, 2), (8, 2), (13, 100)])

@@ -3,7 +3,7 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 
-from empjax.posterior import Density
+from empjax.networks.posteriors import Density
 
 
 def random_density(seed, flexible):

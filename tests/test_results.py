@@ -9,7 +9,7 @@ import empjax
 from experiments import plot
 from experiments.report import claims, grid
 
-FIXTURE = Path(__file__).parent / "rundir/format_1/password"
+FIXTURE = Path(__file__).parent / "storage/format_1/password"
 
 
 def fake(folder, seed, nats, **changes):

@@ -4,9 +4,9 @@ import jax.numpy as jnp
 import numpy as np
 from gymnax.environments import spaces
 
-from empjax import rollout
-from empjax.actions import Actions
-from empjax.worlds.task import Task
+from empjax.agent import rollout
+from empjax.envs.actions import Actions
+from empjax.envs.task import Task
 
 from .helpers import Line, Scripted, configure, untrained
 
@@ -17,7 +17,7 @@ def test_an_episode_that_ends_early_keeps_its_real_last_observation():
     agent = Scripted.of(task, lambda memory, observation, skill: jnp.array([0.0, 1.0]))
     key = jax.random.key(0)
     with jax.numpy_rank_promotion("allow"):
-        start = rollout.recall(agent, rollout.run_history(key, task, agent))
+        start = rollout.encode_history(agent, rollout.run_history(key, task, agent))
         end, steps = rollout.run_skill(key, task, agent, start, None, jnp.zeros(2))
     first = int(np.argmax(steps.after.state.done))
     assert 5 < first < 15 and (steps.action == 1).all()
@@ -30,7 +30,7 @@ def test_rollout_gives_what_the_agents_public_calls_give():
     agent = untrained(task, configure("password", agent__skill_dim=1))
     key, skill = jax.random.key(1), np.array([0.7])
     history = rollout.run_history(key, task, agent)
-    start = rollout.recall(agent, history)
+    start = rollout.encode_history(agent, history)
     _, steps = rollout.run_skill(key, task, agent, start, agent.skillset(start.context), skill)
     context = agent.observe(agent.begin(history.first), np.zeros(1), history.observations[0])
     skillset = agent.skillset(context)
@@ -42,5 +42,5 @@ def test_rollout_gives_what_the_agents_public_calls_give():
 
 def test_drives_are_clipped_and_stretched_to_the_bounds():
     actions = Actions.of(spaces.Box(np.array([0.0, -4]), np.array([10.0, -2]), (2,)))
-    np.testing.assert_allclose(actions.from_drive(jnp.array([-0.5, 7])), [2.5, -2])
+    np.testing.assert_allclose(actions.from_raw(jnp.array([-0.5, 7])), [2.5, -2])
     np.testing.assert_allclose(actions.to_features(np.array([2.5, -2])), [-0.5, 1])

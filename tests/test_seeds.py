@@ -6,8 +6,9 @@ import numpy as np
 import pytest
 
 import empjax
-from empjax import loop, parallel
-from empjax.problem import Problem
+from empjax.devices import parallel
+from empjax.training import loop
+from empjax.training.problem import Problem
 
 from .helpers import configure
 

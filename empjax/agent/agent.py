@@ -8,10 +8,10 @@ import optax
 from flax import struct
 from jax.flatten_util import ravel_pytree
 
-from ..observations import one_sample
-from ..parallel import full_precision
-from ..posterior import Density
-from .policies import Hypernetwork
+from ..devices.parallel import full_precision
+from ..envs.observations import one_sample
+from ..networks.policies import Hypernetwork
+from ..networks.posteriors import Density
 from .spec import Spec
 
 
@@ -53,7 +53,7 @@ class Agent(struct.PyTreeNode):
     def create(cls, key: jax.Array, spec: Spec, statistics: dict[str, Any]) -> "Agent":
         """Returns an untrained agent."""
         keys = jax.random.split(key, 4)
-        seen = jnp.zeros(spec.observations.size if spec.own_encoder else spec.seen_size())
+        seen = jnp.zeros(spec.observations.size if spec.own_encoder else spec.embedding_size())
         blank = (None, jnp.zeros(spec.actions.size), seen, None)
         (_, features), core = spec.encoder_module().init_with_output(keys[0], *blank)
         encoder = {"core": core}
@@ -101,7 +101,7 @@ class Agent(struct.PyTreeNode):
 
     def act(self, skillset: Any, context: Context, skill: Any) -> jax.Array:
         """Returns the noise-free action of a skill in [−1, 1]^d, ready for `env.step`."""
-        return self.action(self.drive(skillset, context, skill))
+        return self.action(self.raw_action(skillset, context, skill))
 
     def log_posterior(self, context: Context, observation: Any, skill: Any) -> jax.Array:
         """Returns log q(z | c0, o_n), where `context` is c0 and `observation` is o_n."""
@@ -121,7 +121,7 @@ class Agent(struct.PyTreeNode):
         return self.spec.posterior_module().apply(self.posterior, features, outcome)
 
     @full_precision()
-    def drive(self, skillset: Any, context: Context, skill: Any) -> jax.Array:
+    def raw_action(self, skillset: Any, context: Context, skill: Any) -> jax.Array:
         """Returns the policy's output, before it is clipped into an action."""
         weights, inputs = skillset.weights, context.features
         if not self.spec.hypernetwork:
@@ -131,16 +131,16 @@ class Agent(struct.PyTreeNode):
             phase = jnp.minimum((context.time - skillset.start + 0.5) / self.skill_steps, 1)
         return self.spec.policy_module().apply(weights, self._skill(skill), inputs, phase)
 
-    def action(self, drive: jax.Array) -> jax.Array:
-        """Returns the action of a drive.
+    def action(self, raw_action: jax.Array) -> jax.Array:
+        """Returns the action of a raw_action.
 
         Inside the dead zone the agent rests. Where observations are coarse, as pixels are, a
         policy without one keeps correcting an error that it cannot see, and drifts off its target.
         """
-        drive = jnp.tanh(drive) if self.spec.squash else drive
+        raw_action = jnp.tanh(raw_action) if self.spec.squash else raw_action
         if self.spec.dead_zone:
-            drive = jnp.where(jnp.abs(drive) < self.spec.dead_zone, 0, drive)
-        return self.spec.actions.from_drive(drive)
+            raw_action = jnp.where(jnp.abs(raw_action) < self.spec.dead_zone, 0, raw_action)
+        return self.spec.actions.from_raw(raw_action)
 
     @full_precision()
     def hypernetwork(self, context: Context) -> Any:
@@ -154,7 +154,7 @@ class Agent(struct.PyTreeNode):
         carry = None if context is None else context.carry
         action = jnp.zeros(actions.size) if context is None else actions.to_features(action)
         flat = self.normalise(observation)
-        inputs = (carry, action, flat if self.spec.own_encoder else self.see(flat), noise)
+        inputs = (carry, action, flat if self.spec.own_encoder else self.embed(flat), noise)
         carry, features = self.spec.encoder_module().apply(self.params["encoder"]["core"], *inputs)
         if not self.spec.clock:
             return Context(carry, features)
@@ -179,10 +179,10 @@ class Agent(struct.PyTreeNode):
             flat += spread * jax.random.normal(key, flat.shape)
         return flat * statistics["outcome"]
 
-    def see(self, normalised: jax.Array) -> jax.Array:
+    def embed(self, normalised: jax.Array) -> jax.Array:
         """Returns a normalised observation with each image replaced by its keypoints."""
         module, weights = self.spec.keypoints_module(), self.params["encoder"]
-        return self.spec.observations.see(
+        return self.spec.observations.embed(
             normalised, lambda index, image: module.apply(weights[_keypoints(index)], image)
         )
 

@@ -6,13 +6,19 @@ from typing import Any
 
 import flax.linen as nn
 
-from ..actions import Actions
+from ..envs.actions import Actions
+from ..envs.observations import Observations, Part
 from ..errors import EmpjaxError
-from ..keypoints import Keypoints
-from ..observations import Observations, Part
-from ..posterior import Posterior
-from .encoders import GatedEncoder, IdentityEncoder, LinearEncoder, OwnEncoder, PlainEncoder
-from .policies import Policy
+from ..networks.encoders import (
+    GatedEncoder,
+    IdentityEncoder,
+    LinearEncoder,
+    OwnEncoder,
+    PlainEncoder,
+)
+from ..networks.keypoints import Keypoints
+from ..networks.policies import Policy
+from ..networks.posteriors import Posterior
 
 
 @dataclasses.dataclass(frozen=True)
@@ -43,7 +49,7 @@ class Spec:
     clock: int = 0
     sharpness: float = 3.0
     history: str = "zero"
-    squash: bool = False  # The drive goes through tanh, as SAC needs.
+    squash: bool = False  # The raw_action goes through tanh, as SAC needs.
     # The evaluator's posterior is the same for every agent, and so not a setting.
     posterior_hidden: tuple[int, ...] = (48, 48)
     posterior_components: int = 3
@@ -91,7 +97,7 @@ class Spec:
         """Returns what reads an image for the encoder."""
         return Keypoints(self.keypoints, self.image_filters, self.sharpness)
 
-    def seen_size(self) -> int:
+    def embedding_size(self) -> int:
         """Returns the length of an observation as the encoder gets it."""
         parts = self.observations.parts
         return sum(2 * self.keypoints if part.image else math.prod(part.layout) for part in parts)
@@ -99,14 +105,14 @@ class Spec:
     def feature_size(self) -> int:
         """Returns the length of the representation."""
         units = 0 if self.encoder == "identity" else self.context_size
-        return units + self.seen_size() * (self.encoder in ("gated", "mixed", "identity"))
+        return units + self.embedding_size() * (self.encoder in ("gated", "mixed", "identity"))
 
     def learned_units(self) -> slice:
         """Returns the part of the representation that is not a copy of the observation."""
         return slice(0 if self.observations.images else -self.context_size, None)
 
     def policy_module(self) -> Policy:
-        products = self.products * min(self.seen_size(), self.feature_size())
+        products = self.products * min(self.embedding_size(), self.feature_size())
         return Policy(
             self.actions.size,
             self.policy_hidden,

@@ -5,9 +5,8 @@ from typing import Any
 
 from ml_collections import ConfigDict
 
-from .. import worlds
+from ..envs import registry, world_settings
 from ..errors import EmpjaxError, unknown
-from . import world
 from .settings import DEFAULTS, HISTORIES, SETTINGS, WORLD_PARAMS
 
 _PARAMS = ("world.params", "world.eval_params")
@@ -28,7 +27,7 @@ def nest(flat: dict[str, Any]) -> ConfigDict:
     """Checks each value, and returns them as a locked config."""
     # Not type-safe, so that `config.iterations = 1e4` works. `resolve` checks the values again.
     config = ConfigDict(type_safe=False)
-    shipped = flat["world.name"] in worlds.WORLDS
+    shipped = flat["world.name"] in registry.WORLDS
     for key, value in flat.items():
         value = _read(key, value, shipped)
         *path, name = key.split(".")
@@ -68,9 +67,9 @@ def resolve(
     is what `env` is called, if not after its class.
     """
     config = checked(config)
-    name = name or (config.world.name if env is None else worlds.name_of(env))
-    env = worlds.make(name)[0] if env is None else env
-    section = world.section(config.world, name, env, env_params, eval_env_params)
+    name = name or (config.world.name if env is None else registry.name_of(env))
+    env = registry.make(name)[0] if env is None else env
+    section = world_settings.section(config.world, name, env, env_params, eval_env_params)
     return nest(flatten(config.to_dict() | {"world": section}))
 
 

@@ -5,8 +5,8 @@ from pathlib import Path
 from typing import Any
 
 from ..agent import Agent
-from ..probe import Traces
-from ..worlds.task import Task
+from ..envs.task import Task
+from ..evaluation.probes import Traces
 
 Metrics = list[dict[str, Any]]
 WIDE, SMALL = (16, 4.6), (6, 4.2)

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from matplotlib.patches import Rectangle
 
-from ..goals.task import WITHIN
+from ..evaluation.goals.trials import WITHIN
 from . import canvas, floor
 
 Results = dict[str, dict[str, Any]]

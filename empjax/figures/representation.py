@@ -4,7 +4,7 @@ import numpy as np
 from matplotlib import colormaps
 from matplotlib.figure import Figure
 
-from ..probe import Traces, predict, scores
+from ..evaluation.probes import Traces, predict, scores
 
 SHOWN = 60
 

@@ -9,9 +9,10 @@ import numpy as np
 from matplotlib.figure import FigureBase
 from matplotlib.patches import Rectangle
 
-from .. import parallel, rollout, worlds
-from ..agent import Agent
-from ..worlds.task import Task
+from ..agent import Agent, rollout
+from ..devices import parallel
+from ..envs import registry
+from ..envs.task import Task
 from . import floor
 
 END_POINTS, TRAJECTORIES, SKILLS, TRIES = 1000, 45, 4, 5
@@ -20,7 +21,7 @@ END_POINTS, TRAJECTORIES, SKILLS, TRIES = 1000, 45, 4, 5
 def draw(figure: FigureBase, task: Task, agent: Agent) -> None:
     """A shipped world is drawn from above. Any other, by the two entries that skills move most."""
     world, skills, bodies, guesses = sample(task, agent)
-    if not worlds.is_shipped(task.env):
+    if not registry.is_shipped(task.env):
         bodies, labels = _widest_entries(agent, bodies, skills)
     paths = bodies[:, :, 0]
     figure.subplots_adjust(left=0.05, right=0.99, bottom=0.12, top=0.86, wspace=0.24)
@@ -51,7 +52,7 @@ def draw(figure: FigureBase, task: Task, agent: Agent) -> None:
     posterior.set(xlim=(-1.15, 1.15), ylim=(-1.15, 1.15), aspect="equal")
     for axes in (trajectories, ends, tries):
         axes.plot(*paths[0, 0], "k*", markersize=10)
-        if worlds.is_shipped(task.env):
+        if registry.is_shipped(task.env):
             floor.draw(axes, task.env.regions(world), paths)
         else:
             axes.set_xlabel(labels[0], parse_math=False)
@@ -70,7 +71,7 @@ def _widest_entries(agent: Agent, seen: np.ndarray, skills: np.ndarray) -> tuple
     def by_entry(name: str, for_keypoints: float) -> np.ndarray:
         flat = jnp.broadcast_to(agent.statistics[name], observations.size)
         keypoints = jnp.full(2 * agent.spec.keypoints, for_keypoints)
-        return np.asarray(observations.see(flat, lambda *_: keypoints))
+        return np.asarray(observations.embed(flat, lambda *_: keypoints))
 
     centre, scale = by_entry("centre", 0.0), by_entry("scale", 1.0)
     noise = seen[: SKILLS * TRIES, -1].reshape(SKILLS, TRIES, -1).var(1, ddof=1).mean(0)
@@ -105,14 +106,14 @@ def _sampler() -> Any:
 def _sample(key: jax.Array, task: Task, agent: Agent) -> Any:
     """Runs the repeated skills, then the random ones, all from one history."""
     keys = rollout.Keys.split(key)
-    start = rollout.recall(agent, rollout.run_history(keys.history, task, agent))
+    start = rollout.encode_history(agent, rollout.run_history(keys.history, task, agent))
     skills = jax.random.uniform(keys.skill, (SKILLS + END_POINTS, agent.skill_dim), minval=-1)
     skills = jnp.vstack([jnp.repeat(skills[:SKILLS], TRIES, 0), skills[SKILLS:]])
 
     def place(carry: rollout.Carry) -> jax.Array:
-        if worlds.is_shipped(task.env):
+        if registry.is_shipped(task.env):
             return task.env.bodies(carry.state.world)
-        return agent.see(agent.outcome(carry.observation))
+        return agent.embed(agent.outcome(carry.observation))
 
     def run(item: tuple[jax.Array, jax.Array]) -> tuple[jax.Array, jax.Array]:
         (move, guess), skill = item

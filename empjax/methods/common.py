@@ -7,10 +7,9 @@ import jax
 import jax.numpy as jnp
 from ml_collections import ConfigDict
 
-from .. import rollout
-from ..agent import Agent
-from ..optimizer import Trainable
-from ..posterior import OwnPosterior, Posterior
+from ..agent import Agent, rollout
+from ..networks.optimizer import Trainable
+from ..networks.posteriors import OwnPosterior, Posterior
 
 WARM_UP, LAST_RATE = 0.02, 0.01
 Metrics = dict[str, jax.Array]
@@ -23,7 +22,7 @@ class Schedule(NamedTuple):
     Attributes:
         progress: From 0 to 1.
         rate: A factor on every learning rate.
-        action_noise: The s.d. of the noise on each drive.
+        action_noise: The s.d. of the noise on each raw_action.
         blur: The s.d. of noise on the training posterior's view of the normalised outcome. A wall
             absorbs action noise, so without blur the first skills learn to hug walls, and stay.
     """
@@ -118,11 +117,11 @@ def training_view(
     key: jax.Array, agent: Agent, ending: rollout.Ending, schedule: Schedule
 ) -> rollout.Ending:
     """Returns an ending as a training posterior sees it: through the agent's eyes, and blurred."""
-    seen = agent.see(ending.outcome)
+    seen = agent.embed(ending.outcome)
     return ending._replace(outcome=seen + schedule.blur * jax.random.normal(key, seen.shape))
 
 
 def blank_view(agent: Agent) -> rollout.Ending:
     """Returns zeros in the shapes of `training_view`, for `init`."""
-    sizes = agent.spec.feature_size(), agent.spec.seen_size(), agent.skill_dim
+    sizes = agent.spec.feature_size(), agent.spec.embedding_size(), agent.skill_dim
     return rollout.Ending(*map(jnp.zeros, sizes))

@@ -2,7 +2,7 @@
 
 At the best posterior, a change of the posterior drops out of the gradient of I^V, so one posterior
 is enough for small steps. Each skill runs twice, with the same history, z and noise, but with the
-action noise of one step mirrored. The pair's difference in log q weights the log-probability of
+action noise of one step antithetic. The pair's difference in log q weights the log-probability of
 that step's action. The gradient passes through the policy and the encoder, never the world.
 """
 
@@ -13,9 +13,9 @@ import jax.numpy as jnp
 import numpy as np
 from ml_collections import ConfigDict
 
-from .. import parallel, rollout
-from ..agent import Agent
-from ..worlds.task import Task
+from ..agent import Agent, rollout
+from ..devices import parallel
+from ..envs.task import Task
 from . import common
 from .common import Parts, Schedule, blank_view, geometric, training_posterior, training_view
 
@@ -52,7 +52,7 @@ class Direct:
                 jax.random.split(key, 1 + self.settings.skills),
                 common.install(agent, params),
             )
-            start = rollout.recall(actor, rollout.run_history(keys[0], self.task, agent))
+            start = rollout.encode_history(actor, rollout.run_history(keys[0], self.task, agent))
             pairs = jax.vmap(self.run_pair, (0, None, None, None, None))
             surrogate, nats = pairs(keys[1:], actor, params["posterior"], start, schedule)
             return -surrogate.mean(), nats.mean()
@@ -66,7 +66,7 @@ class Direct:
         keys, task = rollout.Keys.split(key), self.task
         skill, skillset = rollout.draw_skill(keys.skill, agent), agent.skillset(start.context)
         noise = rollout.draw_noise(keys.noise, task, agent)
-        mirrored, chance, scale = self.draw_probe(keys.probe, schedule)
+        antithetic, chance, scale = self.draw_probe(keys.probe, schedule)
 
         # Keypoints learn from c0 and o_n alone: the frames between would triple the cost.
         actor = agent.with_fixed_keypoints()
@@ -77,12 +77,12 @@ class Direct:
             ending = rollout.ending(keys.outcome, agent, start, end, skill)
             context, outcome, _ = training_view(keys.blur, agent, ending, schedule)
             nats = self.posterior.apply(posterior, context, outcome).information(skill)
-            # ∇ log N(drive + scale · noise; drive, scale²) = ∇ drive · noise / scale. An entry that
+            # ∇ log N(raw_action + scale · noise; raw_action, scale²) = ∇ raw_action · noise / scale. An entry that
             # is clipped to the same action in both runs had no effect, and would only add variance.
-            counts = mirrored & agent.spec.actions.responds(steps.drive, offsets)
-            return nats, jnp.sum(steps.drive * counts * noise / (scale * chance))
+            counts = antithetic & agent.spec.actions.responds(steps.raw_action, offsets)
+            return nats, jnp.sum(steps.raw_action * counts * noise / (scale * chance))
 
-        nats, log_prob = jax.vmap(run)(jnp.stack([noise, jnp.where(mirrored, -noise, noise)]))
+        nats, log_prob = jax.vmap(run)(jnp.stack([noise, jnp.where(antithetic, -noise, noise)]))
         advantage = jax.lax.stop_gradient(nats - nats.mean())
         return jnp.mean(advantage * log_prob + nats), nats.mean()
 
@@ -96,17 +96,17 @@ class Direct:
         one decides whether a door is passed at all, so its noise may be wider.
 
         Returns:
-            Three columns by step: whether it is mirrored, the chance of that, and its noise's s.d.
+            Three columns by step: whether it is antithetic, the chance of that, and its noise's s.d.
         """
         settings, steps = self.settings, self.task.skill_steps
         last = np.arange(steps)[:, None] == steps - 1
         chance = jnp.asarray((1 - settings.last_step) / steps + settings.last_step * last)
         which, width = jax.random.uniform(key, (2,))
-        mirrored = jnp.arange(steps)[:, None] == jnp.sum(which >= jnp.cumsum(chance)[:-1])
+        antithetic = jnp.arange(steps)[:, None] == jnp.sum(which >= jnp.cumsum(chance)[:-1])
         noise = schedule.action_noise
         wide = geometric(width, noise, jnp.maximum(noise, settings.widest_probe))
         probe = jnp.where(last, noise, wide)
-        return mirrored, chance, jnp.where(mirrored, probe, settings.other_noise * noise)
+        return antithetic, chance, jnp.where(antithetic, probe, settings.other_noise * noise)
 
     def env_steps(self, agent: Agent) -> int:
         each = self.task.history_steps + 2 * self.settings.skills * self.task.skill_steps

@@ -4,9 +4,9 @@ import json
 from pathlib import Path
 from typing import Any
 
-from empjax.goals import LEARNERS
-from empjax.rundir.directory import RunDirectory
-from empjax.worlds import WORLDS
+from empjax.envs.registry import WORLDS
+from empjax.evaluation.goals import LEARNERS
+from empjax.storage.directory import RunDirectory
 
 from .grid import METHODS
 

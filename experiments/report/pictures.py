@@ -10,8 +10,8 @@ from matplotlib.animation import FuncAnimation, PillowWriter
 
 import empjax
 from empjax import figures
+from empjax.envs.registry import WORLDS
 from empjax.figures import canvas, floor, skills
-from empjax.worlds import WORLDS
 
 from .data import Data, curve, goals
 from .grid import FIRST_SEED

@@ -7,9 +7,9 @@ import jax
 
 import empjax
 from empjax.config.settings import BASELINES
-from empjax.goals import LEARNERS
-from empjax.problem import Problem
-from empjax.results import mean_and_spread
+from empjax.evaluation.goals import LEARNERS
+from empjax.storage.results import mean_and_spread
+from empjax.training.problem import Problem
 
 from . import published
 from .data import Data, goals, mean, rows

@@ -9,8 +9,10 @@ from gymnax.environments.environment import EnvParams
 from gymnax.wrappers.purerl import GymnaxWrapper
 
 import empjax
-from empjax import loop, parallel, rollout
-from empjax.problem import Problem
+from empjax.agent import rollout
+from empjax.devices import parallel
+from empjax.training import loop
+from empjax.training.problem import Problem
 
 from .worlds import Everything, Params, Walk, custom, push_right
 

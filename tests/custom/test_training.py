@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 import empjax
-from empjax import loop
+from empjax.training import loop
 from examples.networks import Attention, Mixture
 
 from ..helpers import configure

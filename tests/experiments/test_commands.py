@@ -11,7 +11,7 @@ from pathlib import Path
 import chex
 import pytest
 
-from empjax.rundir import checkpoints
+from empjax.storage import checkpoints
 
 ROOT = Path(__file__).parents[2]
 SMOKE = f"--config={ROOT / 'configs/password.py'}:direct,smoke"

@@ -5,14 +5,14 @@ import numpy as np
 import pytest
 
 import empjax
-from empjax import loop, parallel
+from empjax.devices import parallel
 from empjax.methods.baselines import sphere
 from empjax.methods.common import Schedule
 from empjax.methods.sac import Sac, Transitions
 from empjax.methods.sac.buffer import Buffer
-from empjax.problem import Problem
-from empjax.rundir import snapshots
-from empjax.rundir.directory import RunDirectory
+from empjax.storage.directory import RunDirectory
+from empjax.training import loop, saving
+from empjax.training.problem import Problem
 
 from ..custom.worlds import Everything
 from ..helpers import configure
@@ -74,8 +74,8 @@ def test_sac_finds_the_best_action_and_the_successor_features_of_a_known_chain()
             parts["critics"].params, jnp.eye(3)[0], jnp.zeros(1)
         )
 
-    drives, successors = parallel.jit(train)(jax.random.key(0))
-    assert np.tanh(drives[1, 0]) == pytest.approx(0.5, abs=0.1)
+    raw_actions, successors = parallel.jit(train)(jax.random.key(0))
+    assert np.tanh(raw_actions[1, 0]) == pytest.approx(0.5, abs=0.1)
     np.testing.assert_allclose(successors, [[0.5, 0], [0.5, 0]], atol=0.03)
 
 
@@ -95,10 +95,10 @@ def test_a_baseline_with_memory_resumes_bit_for_bit_in_a_users_world(tmp_path):
     config = configure("custom", "diayn,smoke", sac__episodes=4, sac__batch=4, **changes)
     trainer = loop.Trainer(Problem(config, Everything()))
     folder = RunDirectory(tmp_path)
-    with snapshots.Saver(folder, None) as saver:
+    with saving.Saver(folder, None) as saver:
         whole = [snapshot for _, snapshot in trainer.run({0: None})]
         saver.keep(whole[1])
-    *_, (_, resumed) = trainer.run({0: snapshots.assemble(trainer, *snapshots.rewind(folder))})
+    *_, (_, resumed) = trainer.run({0: saving.assemble(trainer, *saving.rewind(folder))})
     chex.assert_trees_all_equal(resumed[:2], whole[-1][:2])
     first, last = (x.agent.params["encoder"]["core"] for x in (whole[0], resumed))
     assert (first["params"]["value"] != last["params"]["value"]).any()

@@ -6,10 +6,10 @@ import numpy as np
 import pytest
 from jax.flatten_util import ravel_pytree
 
-from empjax import parallel
+from empjax.devices import parallel
 from empjax.methods import METHODS
 from empjax.methods.common import Schedule
-from empjax.methods.ensemble.halves import perturb
+from empjax.methods.ensemble.groups import perturb
 
 from ..helpers import Line, configure, untrained
 
@@ -62,8 +62,8 @@ def true_gradient(agent, module, posterior, noise, through_q=True):
         first = context = actor.observe(context, jnp.zeros(1), observation)
         skill = jax.random.uniform(keys[2], (1,), minval=-1)
         for step in range(2):
-            drive = actor.drive(actor.skillset(first), context, skill)
-            action = jnp.clip(drive + noise * jax.random.normal(keys[3 + step], (1,)), -1, 1)
+            raw_action = actor.raw_action(actor.skillset(first), context, skill)
+            action = jnp.clip(raw_action + noise * jax.random.normal(keys[3 + step], (1,)), -1, 1)
             observation, state, *_ = env.step_env(keys[5 + step], state, action, params)
             context = actor.observe(context, action, observation)
         features = first.features if through_q else jax.lax.stop_gradient(first.features)
@@ -121,15 +121,15 @@ def test_ensemble_gradients_point_the_way_jax_grad_does(kind):
     learner = jax.jit(method.init)(KEY, agent)
 
     for name, weights, part in (("skills", "policy", "policy"), ("encoder", "base", "encoder")):
-        half, start = method.halves[name], learner.halves[name]
+        group, start = method.groups[name], learner.groups[name]
 
-        def step(key, state, half=half, start=start):
+        def step(key, state, group=group, start=start):
             """Fits the members, and measures the actor's gradient without taking its step."""
-            state, _ = method.update_actor_critic(key, half, agent, state, trunk.params, schedule)
-            unit, critics = half.delta[0], state.members.critic
-            batch = method.draw_batch(half, agent, schedule, unit, key)
+            state, _ = method.update_actor_critic(key, group, agent, state, trunk.params, schedule)
+            unit, critics = group.delta[0], state.members.critic
+            batch = method.draw_batch(group, agent, schedule, unit, key)
             grads = jax.grad(method.actor_loss)(
-                start.actor.params, half, agent, critics, batch, unit
+                start.actor.params, group, agent, critics, batch, unit
             )
             return state._replace(actor=start.actor), grads
 

@@ -4,10 +4,12 @@ import numpy as np
 import pytest
 
 import empjax
-from empjax import evaluator, loop, parallel
+from empjax.devices import parallel
+from empjax.evaluation import evaluator
 from empjax.methods import METHODS
 from empjax.methods.common import Schedule
-from empjax.problem import Problem
+from empjax.training import loop
+from empjax.training.problem import Problem
 
 from ..helpers import Line, configure, untrained
 
@@ -69,7 +71,7 @@ def test_paper_runs_an_iteration_at_its_real_network_sizes():
     )
     config.ensemble.steps = 3
     _, before, after = first_iteration(config)
-    members = after[1].halves["skills"].members
+    members = after[1].groups["skills"].members
     weights = (2 + 4 + 1) * 16 + 17 * 16 + 17 * 3
     assert {len(leaf) for leaf in jax.tree.leaves(members)} == {weights}
     assert not after[1].trunk.params

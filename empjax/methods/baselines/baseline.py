@@ -8,10 +8,10 @@ import jax.numpy as jnp
 import numpy as np
 from ml_collections import ConfigDict
 
-from ... import parallel, rollout
-from ...agent import Agent
+from ...agent import Agent, rollout
+from ...devices import parallel
+from ...envs.task import Task
 from ...errors import EmpjaxError
-from ...worlds.task import Task
 from ..common import Metrics, Schedule, agent_rates, install, params_of, training_posterior
 from ..sac import Learner, Sac, Transitions
 from .csf import Csf
@@ -42,7 +42,7 @@ class Baseline:
 
     def init(self, key: jax.Array, agent: Agent) -> Learner:
         keys, spec = jax.random.split(key), agent.spec
-        sizes = spec.feature_size(), (2, spec.seen_size()), agent.skill_dim
+        sizes = spec.feature_size(), (2, spec.embedding_size()), agent.skill_dim
         params = agent.params | {"reward": self.reward.init(keys[0], *map(jnp.zeros, sizes))}
         episode = jax.eval_shape(self.collect, key, agent, 0.0)
         return self._sac(agent, Schedule.at(self.config, jnp.int32(0))).init(
@@ -59,10 +59,10 @@ class Baseline:
         return install(agent, params_of(learner.parts)), learner, metrics
 
     def collect(self, key: jax.Array, agent: Agent, spread: Any) -> Episode:
-        """Runs a history and a random skill, with noise on the drives."""
+        """Runs a history and a random skill, with noise on the raw_actions."""
         keys, task = rollout.Keys.split(key), self.task
         history = rollout.run_history(keys.history, task, agent)
-        start, skill = rollout.recall(agent, history), rollout.draw_skill(keys.skill, agent)
+        start, skill = rollout.encode_history(agent, history), rollout.draw_skill(keys.skill, agent)
         noise, skillset = (
             spread * rollout.draw_noise(keys.noise, task, agent),
             agent.skillset(start.context),
@@ -74,7 +74,7 @@ class Baseline:
         )
         first, later = jax.tree.map(lambda x: jnp.asarray(x, jnp.float32), (history.first, later))
         seen = rollout.History(None, first, actions, later)
-        return Episode(seen, skill, jnp.tanh(steps.drive + noise))
+        return Episode(seen, skill, jnp.tanh(steps.raw_action + noise))
 
     def replay(
         self, key: jax.Array, agent: Agent, reward: Any, episode: Episode, schedule: Schedule
@@ -89,11 +89,11 @@ class Baseline:
             return jax.tree.map(lambda x: x[None], tree)
 
         # Keypoints learn from the outcomes below, and so need no gradient here.
-        end, earlier = rollout.recall_steps(agent.with_fixed_keypoints(), seen)
+        end, earlier = rollout.encode_history_steps(agent.with_fixed_keypoints(), seen)
         contexts = during_skill(earlier, listed(end.context))
         start, keys = jax.tree.map(lambda x: x[0], contexts), jax.random.split(key, steps + 2)
         observations = during_skill(listed(seen.first), seen.observations)
-        outcomes = jax.vmap(agent.see)(jax.vmap(agent.outcome)(observations, keys[1:]))
+        outcomes = jax.vmap(agent.embed)(jax.vmap(agent.outcome)(observations, keys[1:]))
         blurred = outcomes + schedule.blur * jax.random.normal(keys[0], outcomes.shape)
         found = self.reward.apply(reward, start.features, blurred, skill)
 
@@ -101,7 +101,7 @@ class Baseline:
         fixed = jnp.tile(jnp.hstack([start.features, skill, found.weights]), (steps + 1, 1))
         transitions = Transitions(
             jnp.hstack([contexts.features, outcomes, fixed, 2 * left / steps - 1, left == 1]),
-            jax.vmap(agent.drive, (None, 0, None))(agent.skillset(start), contexts, skill),
+            jax.vmap(agent.raw_action, (None, 0, None))(agent.skillset(start), contexts, skill),
             episode.actions,
             found.features,
             found.weights,

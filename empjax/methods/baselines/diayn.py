@@ -4,7 +4,7 @@ import flax.linen as nn
 import jax
 import jax.numpy as jnp
 
-from ...layers import at_each_step
+from ...networks.layers import at_each_step
 from .reward import Reward
 
 

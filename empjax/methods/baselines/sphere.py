@@ -6,7 +6,7 @@ import jax.numpy as jnp
 import numpy as np
 from scipy.special import betaincinv
 
-from ...layers import Mlp, at_each_step
+from ...networks.layers import Mlp, at_each_step
 
 NEGATIVES = 256
 GAIN = (

@@ -12,22 +12,30 @@ import jax
 import jax.numpy as jnp
 from ml_collections import ConfigDict
 
-from ... import parallel, rollout
-from ...agent import Agent
+from ...agent import Agent, rollout
+from ...devices import parallel
+from ...envs.task import Task
 from ...errors import EmpjaxError
-from ...optimizer import Trainable
-from ...worlds.task import Task
+from ...networks.optimizer import Trainable
 from ..common import Metrics, Schedule, blank_view, geometric, training_posterior, training_view
 from .critics import CRITICS
-from .halves import EncoderHalf, Half, Situation, SkillHalf, Trial, draw_trial, run_trial
-from .posteriors import POSTERIORS
+from .groups import (
+    CriticInput,
+    EncoderParameters,
+    ParameterGroup,
+    PolicyParameters,
+    Trial,
+    draw_trial,
+    run_trial,
+)
+from .member_posteriors import POSTERIORS
 
 MAX_MEMBERS = 20_000
 
 
 class Batch(NamedTuple):
     trials: Trial
-    situations: Situation
+    critic_inputs: CriticInput
     deltas: jax.Array  # +δ and −δ.
 
 
@@ -43,7 +51,7 @@ class ActorCritic(NamedTuple):
 
 class Learner(NamedTuple):
     trunk: Trainable
-    halves: dict[str, ActorCritic]
+    groups: dict[str, ActorCritic]
 
 
 class Ensemble:
@@ -57,9 +65,9 @@ class Ensemble:
             training_posterior(config, posterior)
         )
         self.critics = CRITICS[self.settings.critics](self.settings)
-        self.halves: dict[str, Half] = {"skills": SkillHalf(config)}
+        self.groups: dict[str, ParameterGroup] = {"skills": PolicyParameters(config)}
         if config.training.encoder_rate:
-            self.halves["encoder"] = EncoderHalf(config)
+            self.groups["encoder"] = EncoderParameters(config)
         # M batches for the posteriors, then M for the critics. At M = 1 they share one.
         self.batches = 1 if self.settings.steps == 1 else 2 * self.settings.steps
 
@@ -67,30 +75,30 @@ class Ensemble:
         self, key: jax.Array, agent: Agent, learner: Learner, schedule: Schedule
     ) -> tuple[Agent, Learner, Metrics]:
         """One iteration: the skill actor-critic, then the encoder's."""
-        keys, trunk, halves = jax.random.split(key, 3), learner.trunk, dict(learner.halves)
+        keys, trunk, groups = jax.random.split(key, 3), learner.trunk, dict(learner.groups)
         if self.posteriors.uses_trunk:
             trunk = self.fit_trunk(keys[0], agent, trunk, schedule)
         nats = []
-        for (name, half), key in zip(self.trained(agent).items(), keys[1:], strict=False):
-            halves[name], score = self.update_actor_critic(
-                key, half, agent, halves[name], trunk.params, schedule
+        for (name, group), key in zip(self.trained(agent).items(), keys[1:], strict=False):
+            groups[name], score = self.update_actor_critic(
+                key, group, agent, groups[name], trunk.params, schedule
             )
-            agent = half.install(agent, halves[name].actor.params)
+            agent = group.install(agent, groups[name].actor.params)
             nats.append(score)
-        return agent, Learner(trunk, halves), {"train_nats": nats[0]}
+        return agent, Learner(trunk, groups), {"train_nats": nats[0]}
 
     def update_actor_critic(
         self,
         key: jax.Array,
-        half: Half,
+        group: ParameterGroup,
         agent: Agent,
         state: ActorCritic,
         trunk: Any,
         schedule: Schedule,
     ) -> tuple[ActorCritic, jax.Array]:
-        """One half of Algorithm 1: fit the posteriors, fit the critics, step the actor."""
-        steps, unit = self.settings.steps, geometric(schedule.progress, *half.delta)
-        draw = functools.partial(self.draw_batch, half, agent, schedule, unit)
+        """One group of Algorithm 1: fit the posteriors, fit the critics, step the actor."""
+        steps, unit = self.settings.steps, geometric(schedule.progress, *group.delta)
+        draw = functools.partial(self.draw_batch, group, agent, schedule, unit)
         batches = jax.vmap(draw)(jax.random.split(key, self.batches))
         for_posterior, for_critic = (
             _take(batches, slice(steps)),
@@ -104,7 +112,7 @@ class Ensemble:
                 """Runs each trial at +δ and at −δ. Returns log q_i − log p, (2, pairs)."""
 
                 def one(delta: jax.Array, trial: Trial) -> jax.Array:
-                    ending = run_trial(half, self.task, agent, schedule, index, trial, delta)
+                    ending = run_trial(group, self.task, agent, schedule, index, trial, delta)
                     return self.posteriors.information(trunk, own, ending, delta, unit)
 
                 return jax.vmap(jax.vmap(one, (None, 0)), (0, None))(batch.deltas, batch.trials)
@@ -116,7 +124,7 @@ class Ensemble:
 
             def fit_critic(critic: Any, data: tuple[Batch, jax.Array]) -> tuple[Any, None]:
                 batch, nats = data
-                return self.critics.fit(critic, batch.situations, batch.deltas, nats, unit), None
+                return self.critics.fit(critic, batch.critic_inputs, batch.deltas, nats, unit), None
 
             posterior, nats = jax.lax.scan(fit_posterior, posterior, for_posterior)
             if steps > 1:
@@ -124,36 +132,47 @@ class Ensemble:
             critic, _ = jax.lax.scan(fit_critic, critic, (for_critic, nats))
             return Member(posterior, critic), nats.mean()
 
-        items = jnp.arange(half.size(agent)), state.members
+        items = jnp.arange(group.size(agent)), state.members
         members, nats = parallel.sharded_map(fit_member, items, self.settings.chunk)
         last, actor = _take(batches, -1), state.actor
-        grads = jax.grad(self.actor_loss)(actor.params, half, agent, members.critic, last, unit)
-        return ActorCritic(actor.descend(grads, schedule.rate * half.rate), members), nats.mean()
+        grads = jax.grad(self.actor_loss)(actor.params, group, agent, members.critic, last, unit)
+        return ActorCritic(actor.descend(grads, schedule.rate * group.rate), members), nats.mean()
 
     def draw_batch(
-        self, half: Half, agent: Agent, schedule: Schedule, unit: jax.Array, key: jax.Array
+        self,
+        group: ParameterGroup,
+        agent: Agent,
+        schedule: Schedule,
+        unit: jax.Array,
+        key: jax.Array,
     ) -> Batch:
         """Draws the trials of one step, and a δ between `unit / delta_spread` and `unit`."""
         keys, spread = jax.random.split(key, self.settings.pairs + 1), self.settings.delta_spread
         trials = jax.vmap(lambda key: draw_trial(key, self.task, agent, schedule))(keys[1:])
-        situations = jax.vmap(functools.partial(half.situation, agent))(trials.start.context)
+        critic_inputs = jax.vmap(functools.partial(group.critic_input, agent))(trials.start.context)
         delta = unit if spread == 1 else unit / spread ** jax.random.uniform(keys[0])
-        return Batch(trials, situations, jnp.stack([delta, -delta]))
+        return Batch(trials, critic_inputs, jnp.stack([delta, -delta]))
 
     def actor_loss(
-        self, actor: Any, half: Half, agent: Agent, critics: Any, batch: Batch, unit: jax.Array
+        self,
+        actor: Any,
+        group: ParameterGroup,
+        agent: Agent,
+        critics: Any,
+        batch: Batch,
+        unit: jax.Array,
     ) -> jax.Array:
         """Returns −E_c0 Σ_i Q_i(c0, δ_i), where δ is the actor's move from its present proposal."""
-        agent = half.install(agent, actor)
+        agent = group.install(agent, actor)
 
-        def total(context: Any, situation: Any) -> jax.Array:
-            proposal = half.proposal(agent, context)
+        def total(context: Any, critic_input: Any) -> jax.Array:
+            proposal = group.proposal(agent, context)
             move = proposal - jax.lax.stop_gradient(proposal)
             return jax.vmap(self.critics.value, (0, None, 0, None))(
-                critics, situation, move, unit
+                critics, critic_input, move, unit
             ).sum()
 
-        return -jax.vmap(total)(batch.trials.start.context, batch.situations).mean()
+        return -jax.vmap(total)(batch.trials.start.context, batch.critic_inputs).mean()
 
     def fit_trunk(
         self, key: jax.Array, agent: Agent, trunk: Trainable, schedule: Schedule
@@ -180,20 +199,22 @@ class Ensemble:
         blank, optimizer = blank_view(agent), self.config.training.optimizer
         context = agent.begin(agent.spec.observations.blank())
 
-        def actor_critic(key: jax.Array, half: Half) -> ActorCritic:
-            if half.size(agent) > MAX_MEMBERS:
+        def actor_critic(key: jax.Array, group: ParameterGroup) -> ActorCritic:
+            if group.size(agent) > MAX_MEMBERS:
                 raise EmpjaxError(
-                    f"A network has {half.size(agent):,} parameters, and this method takes up to "
+                    f"A network has {group.size(agent):,} parameters, and this method takes up to "
                     f"{MAX_MEMBERS:,}, since each needs its own rollouts. Use the `direct` variant."
                 )
 
             def member(keys: jax.Array) -> Member:
                 posterior = Trainable.create(self.posteriors.init(keys[0], blank), "adam")
-                return Member(posterior, self.critics.init(keys[1], half.situation(agent, context)))
+                return Member(
+                    posterior, self.critics.init(keys[1], group.critic_input(agent, context))
+                )
 
-            keys = jax.random.split(key, (half.size(agent) + 1, 2))
+            keys = jax.random.split(key, (group.size(agent) + 1, 2))
             return ActorCritic(
-                Trainable.create(half.actor(keys[0, 0], agent), optimizer),
+                Trainable.create(group.actor(keys[0, 0], agent), optimizer),
                 jax.vmap(member)(keys[1:]),
             )
 
@@ -201,20 +222,22 @@ class Ensemble:
         trunk: Any = {}
         if self.posteriors.uses_trunk:
             trunk = self.posteriors.module.init(keys[0], blank.context, blank.outcome)
-        halves = {
-            name: actor_critic(key, half)
-            for (name, half), key in zip(self.trained(agent).items(), keys[1:], strict=False)
+        groups = {
+            name: actor_critic(key, group)
+            for (name, group), key in zip(self.trained(agent).items(), keys[1:], strict=False)
         }
-        return Learner(Trainable.create(trunk, optimizer), halves)
+        return Learner(Trainable.create(trunk, optimizer), groups)
 
-    def trained(self, agent: Agent) -> dict[str, Half]:
-        """Returns the halves that have parameters."""
-        return {name: half for name, half in self.halves.items() if half.size(agent)}
+    def trained(self, agent: Agent) -> dict[str, ParameterGroup]:
+        """Returns the groups that have parameters."""
+        return {name: group for name, group in self.groups.items() if group.size(agent)}
 
     def env_steps(self, agent: Agent) -> int:
         settings, history, skill = self.settings, self.task.history_steps, self.task.skill_steps
         trunk = self.posteriors.uses_trunk * settings.trunk_steps * settings.trunk_batch
-        trial = sum(history + 2 * half.size(agent) * skill for half in self.trained(agent).values())
+        trial = sum(
+            history + 2 * group.size(agent) * skill for group in self.trained(agent).values()
+        )
         return trunk * (history + skill) + self.batches * settings.pairs * trial
 
 

@@ -1,6 +1,6 @@
 """The members' critics Q_i(c0, δ), which estimate I^V with parameter i moved by δ.
 
-Each kind has `init`, `fit` and `value`. `fit` takes a batch of mirrored pairs: `situations` of
+Each kind has `init`, `fit` and `value`. `fit` takes a batch of antithetic pairs: `critic_inputs` of
 length B, `deltas` (2,) and `nats` (2, B). `unit` is the present size of δ.
 """
 
@@ -11,9 +11,9 @@ import jax
 import jax.numpy as jnp
 from ml_collections import ConfigDict
 
-from ...layers import Affine
-from ...optimizer import Trainable
-from .halves import Situation
+from ...networks.layers import Affine
+from ...networks.optimizer import Trainable
+from .groups import CriticInput
 
 RIDGE = 0.1
 
@@ -21,33 +21,33 @@ RIDGE = 0.1
 class LinearCritic:
     """Q = V(c0) + δ · g(c0), with g linear in the hypernetwork's hidden layer.
 
-    V cancels within a mirrored pair and gives the actor no gradient, so only g is kept.
+    V cancels within a antithetic pair and gives the actor no gradient, so only g is kept.
     """
 
     def __init__(self, settings: ConfigDict):
         self.rate = settings.critic_rate
 
-    def init(self, key: jax.Array, blank: Situation) -> Any:
+    def init(self, key: jax.Array, blank: CriticInput) -> Any:
         return jnp.zeros(len(blank.hidden) + 1)
 
     def fit(
         self,
         critic: Any,
-        situations: Situation,
+        critic_inputs: CriticInput,
         deltas: jax.Array,
         nats: jax.Array,
         unit: jax.Array,
     ) -> Any:
         """Moves g part of the way to the batch's least-squares fit."""
-        x = jnp.pad(situations.hidden, ((0, 0), (0, 1)), constant_values=1)
+        x = jnp.pad(critic_inputs.hidden, ((0, 0), (0, 1)), constant_values=1)
         slopes = (nats[0] - nats[1]) / (deltas[0] - deltas[1])
         projection = jnp.linalg.solve(x.T @ x + RIDGE * jnp.eye(x.shape[1]), x.T)
         return critic + self.rate * projection @ (slopes - x @ critic)
 
     def value(
-        self, critic: Any, situation: Situation, delta: jax.Array, unit: jax.Array
+        self, critic: Any, critic_input: CriticInput, delta: jax.Array, unit: jax.Array
     ) -> jax.Array:
-        return delta * (jnp.append(situation.hidden, 1) @ critic)
+        return delta * (jnp.append(critic_input.hidden, 1) @ critic)
 
 
 class _Mlp(nn.Module):
@@ -67,28 +67,28 @@ class MlpCritic:
     def __init__(self, settings: ConfigDict):
         self.rate, self.module = settings.critic_rate, _Mlp(settings.critic_hidden)
 
-    def init(self, key: jax.Array, blank: Situation) -> Any:
+    def init(self, key: jax.Array, blank: CriticInput) -> Any:
         return Trainable.create(self.module.init(key, blank.context, jnp.zeros(())), "adam")
 
     def fit(
         self,
         critic: Any,
-        situations: Situation,
+        critic_inputs: CriticInput,
         deltas: jax.Array,
         nats: jax.Array,
         unit: jax.Array,
     ) -> Any:
         def loss(params: Any) -> jax.Array:
             batch = jax.vmap(self.module.apply, (None, 0, None))
-            values = jax.vmap(batch, (None, None, 0))(params, situations.context, deltas / unit)
+            values = jax.vmap(batch, (None, None, 0))(params, critic_inputs.context, deltas / unit)
             return jnp.square(values - nats).mean()
 
         return critic.descend(jax.grad(loss)(critic.params), self.rate)
 
     def value(
-        self, critic: Any, situation: Situation, delta: jax.Array, unit: jax.Array
+        self, critic: Any, critic_input: CriticInput, delta: jax.Array, unit: jax.Array
     ) -> jax.Array:
-        return self.module.apply(critic.params, situation.context, delta / unit)
+        return self.module.apply(critic.params, critic_input.context, delta / unit)
 
 
 CRITICS: dict[str, type[LinearCritic | MlpCritic]] = {"linear": LinearCritic, "mlp": MlpCritic}

@@ -15,8 +15,8 @@ import optax
 from jax.lax import stop_gradient
 from ml_collections import ConfigDict
 
-from ... import parallel
-from ...layers import Mlp
+from ...devices import parallel
+from ...networks.layers import Mlp
 from ..common import Parts, Schedule, descend, geometric, params_of, trainable
 from .buffer import Buffer
 
@@ -26,7 +26,7 @@ class Transitions(NamedTuple):
 
     Attributes:
         states: (T + 1, S), what the critics see.
-        drives: (T + 1, A), the actor's means there, before the noise and the tanh.
+        raw_actions: (T + 1, A), the actor's means there, before the noise and the tanh.
         actions: (T, A), those that were taken, in [−1, 1].
         features: (T, K).
         weights: (K,). The reward is features · weights.
@@ -34,7 +34,7 @@ class Transitions(NamedTuple):
     """
 
     states: jax.Array
-    drives: jax.Array
+    raw_actions: jax.Array
     actions: jax.Array
     features: jax.Array
     weights: jax.Array
@@ -82,7 +82,7 @@ class Sac:
         return Learner(trainable(params | own, self.rates, self.config), critics, buffer)
 
     def spread(self, params: dict[str, Any], schedule: Schedule) -> jax.Array:
-        """Returns the s.d. of the noise on the drives, (T, A): learned, above a floor."""
+        """Returns the s.d. of the noise on the raw_actions, (T, A): learned, above a floor."""
         return schedule.action_noise + jnp.exp(jnp.minimum(params["spread"], 1))
 
     def step(
@@ -111,7 +111,7 @@ class Sac:
         critics = jax.vmap(self._critics(steps).apply, (None, 0, 0))
         spread = self.spread(params, schedule)
         spread = jnp.vstack([spread, spread[-1:]])
-        noisy = steps.drives + spread * jax.random.normal(key, spread.shape)
+        noisy = steps.raw_actions + spread * jax.random.normal(key, spread.shape)
         actions, slope = jnp.tanh(noisy), 2 * (math.log(2) - noisy - nn.softplus(-2 * noisy))
         entropy = (jnp.log(spread) + slope + math.log(2 * math.pi * math.e) / 2).sum(1)
         bonus = geometric(schedule.progress, *self.settings.entropy_weight) * entropy

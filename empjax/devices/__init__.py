@@ -1,0 +1,1 @@
+"""The devices and hosts, and how work is split over them."""

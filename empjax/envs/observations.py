@@ -1,0 +1,190 @@
+"""Between an environment's observations and a network's inputs."""
+
+import dataclasses
+import math
+from collections.abc import Callable
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from ..errors import EmpjaxError
+
+SMALLEST_IMAGE, MAX_CHANNELS, MAX_CATEGORIES = 8, 32, 1024
+
+
+@dataclasses.dataclass(frozen=True)
+class Part:
+    """One array of an observation.
+
+    Attributes:
+        name: Its path in a dict or a tuple, with dots between. Empty if it is the observation.
+        shape: Its shape, as the environment gives it.
+        image: It is read as keypoints.
+        whole: Its entries are integers or booleans.
+        categories: If above 0, it is one of this many categories, and is made one-hot.
+    """
+
+    name: str
+    shape: tuple[int, ...]
+    image: bool = False
+    whole: bool = False
+    categories: int = 0
+
+    @property
+    def layout(self) -> tuple[int, ...]:
+        """Returns its shape as networks get it. An image is (height, width, channels)."""
+        if self.image:
+            shape = self.shape + (1,) * (3 - len(self.shape))
+            return (*shape[1:], shape[0]) if self.channels_first else shape
+        return (self.categories,) if self.categories else self.shape
+
+    @property
+    def channels_first(self) -> bool:
+        return len(self.shape) == 3 and self.shape[0] < min(SMALLEST_IMAGE, self.shape[2])
+
+    def flatten(self, value: Any) -> jax.Array:
+        what = f"observation[{self.name!r}]" if self.name else "observation"
+        if self.image and not self.whole and _is_whole(getattr(value, "dtype", float)):
+            raise EmpjaxError(
+                f"Expected a float image of shape {self.shape}, not {value.dtype} of shape "
+                f"{value.shape}. Scale the pixels as the agent's world does."
+            )
+        value = one_sample(what, value, self.shape)
+        if self.categories:
+            return jax.nn.one_hot(value.astype(int), self.categories)
+        return (jnp.moveaxis(value, 0, 2) if self.image and self.channels_first else value).ravel()
+
+    def names(self) -> np.ndarray:
+        """Names each flat entry. An image's channel has one name, and so has a category."""
+        size = math.prod(self.layout)
+        if self.categories or (self.name and not self.shape):
+            return np.full(size, self.name or "0")
+        count = self.layout[-1] if self.image else size
+        names = [f"{self.name}.{index}".lstrip(".") for index in range(count)]
+        return np.tile(names, size // count)
+
+
+@dataclasses.dataclass(frozen=True)
+class Observations:
+    """An observation space. Inside the agent, an observation is one flat vector of its parts."""
+
+    parts: tuple[Part, ...]
+
+    @classmethod
+    def of(cls, example: Any, space: Any = None, images: bool = True) -> "Observations":
+        """Describes observations like `example`, since a declared space can be wrong.
+
+        Args:
+            example: An observation, or its shapes and types.
+            space: The gymnax space, which tells categories from other integers.
+            images: Whether arrays that look like images are read as such.
+        """
+        parts, counts = [], _categories(space)
+        for name, leaf in _by_name(example).items():
+            whole, shape = _is_whole(leaf.dtype), tuple(leaf.shape)
+            if not (whole or jnp.issubdtype(leaf.dtype, jnp.floating)):
+                raise EmpjaxError(
+                    f"Observations hold {leaf.dtype} values. Give floats, integers or booleans."
+                )
+            part = Part(name, shape, True, whole)
+            image = images and len(shape) in (2, 3) and _looks_like_an_image(*part.layout)
+            count = counts.get(name, 0) if whole and not shape else 0
+            parts.append(Part(name, shape, image, whole, count * (count <= MAX_CATEGORIES)))
+        parts = [part for part in parts if math.prod(part.shape)]
+        if not parts:
+            raise EmpjaxError("Observations are empty. Give an array, or a dict of arrays.")
+        return cls(tuple(parts))
+
+    @property
+    def size(self) -> int:
+        return sum(math.prod(part.layout) for part in self.parts)
+
+    @property
+    def images(self) -> list[Part]:
+        return [part for part in self.parts if part.image]
+
+    @property
+    def shapes(self) -> Any:
+        """Returns the shape of an observation or, if it has parts, their shapes by name."""
+        return self._named([part.shape for part in self.parts])
+
+    def blank(self) -> Any:
+        """Returns an observation of zeros."""
+        return self._named([jnp.zeros(part.shape) for part in self.parts])
+
+    def names(self) -> np.ndarray:
+        """Names each flat entry, as `world.outcome` does."""
+        return np.concatenate([part.names() for part in self.parts])
+
+    def flatten(self, observation: Any) -> jax.Array:
+        values = _by_name(observation) if self.parts[0].name else {"": observation}
+        if missing := [part.name for part in self.parts if part.name not in values]:
+            raise EmpjaxError(f"The observation lacks {missing[0]!r}. Expected {self.shapes}.")
+        return jnp.concatenate([part.flatten(values[part.name]) for part in self.parts])
+
+    def unflatten(self, flat: jax.Array) -> Any:
+        """Returns an array in its part's `layout` or, if there are several, a dict of them."""
+        return self._named(self._split(flat))
+
+    def embed(self, flat: jax.Array, read: Callable[[int, jax.Array], jax.Array]) -> jax.Array:
+        """Returns `flat` with image number i replaced by `read(i, image)`."""
+        return jnp.concatenate(
+            [
+                read(self.images.index(part), x) if part.image else x.ravel()
+                for part, x in zip(self.parts, self._split(flat), strict=True)
+            ]
+        )
+
+    def _split(self, flat: jax.Array) -> list[jax.Array]:
+        pieces = jnp.split(flat, np.cumsum([math.prod(part.layout) for part in self.parts])[:-1])
+        return [x.reshape(part.layout) for part, x in zip(self.parts, pieces, strict=True)]
+
+    def _named(self, values: list[Any]) -> Any:
+        named = {part.name: x for part, x in zip(self.parts, values, strict=True)}
+        return named.get("", named)
+
+
+def one_sample(name: str, value: Any, shape: tuple[int, ...]) -> jax.Array:
+    """Returns `value` as float32, if it has `shape`."""
+    try:
+        value = jnp.asarray(value, jnp.float32)
+    except (TypeError, ValueError):
+        found = type(value).__name__
+        raise EmpjaxError(
+            f"Expected the {name} as an array of shape {shape}, not a {found}."
+        ) from None
+    if value.shape != shape:
+        raise EmpjaxError(
+            f"Expected one {name} of shape {shape}, not {value.shape}. For a batch, use jax.vmap."
+        )
+    return value
+
+
+def _looks_like_an_image(height: int, width: int, channels: int) -> bool:
+    return min(height, width) >= SMALLEST_IMAGE and channels <= MAX_CHANNELS
+
+
+def _is_whole(dtype: Any) -> bool:
+    return bool(jnp.issubdtype(dtype, jnp.integer) or jnp.issubdtype(dtype, jnp.bool_))
+
+
+def _by_name(tree: Any, is_leaf: Any = None) -> dict[str, Any]:
+    leaves = jax.tree.leaves_with_path(tree, is_leaf or _is_list_of_numbers)
+    return {jax.tree_util.keystr(path, simple=True, separator="."): x for path, x in leaves}
+
+
+def _is_list_of_numbers(value: Any) -> bool:
+    return isinstance(value, list) and all(isinstance(x, int | float) for x in value)
+
+
+def _categories(space: Any) -> dict[str, int]:
+    """Returns the size of each Discrete space within `space`, by name."""
+
+    def tree(space: Any) -> Any:
+        if hasattr(space, "spaces"):
+            return jax.tree.map(tree, space.spaces)
+        return int(getattr(space, "n", 0))
+
+    return _by_name(tree(space), lambda x: False)

@@ -1,0 +1,1 @@
+"""The papers' nine worlds. docs/worlds.md gives their rules."""

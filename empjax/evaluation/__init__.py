@@ -1,0 +1,1 @@
+"""Measuring a trained agent: the score, probes, empowerment and goals."""

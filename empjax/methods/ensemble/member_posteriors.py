@@ -1,0 +1,65 @@
+"""The members' posteriors q_i(z | c0, δ, o_n).
+
+Each kind has `init`, for one member's weights, and `information`, which is log q_i − log p. `trunk`
+is the weights of the posterior that all members share, fitted to unperturbed rollouts.
+"""
+
+from typing import Any
+
+import flax.linen as nn
+import jax
+import jax.numpy as jnp
+
+from ...agent.rollout import Ending
+
+
+class Loose:
+    """The ablation: the trunk alone, which is not told δ."""
+
+    uses_trunk = True
+
+    def __init__(self, module: nn.Module):
+        self.module = module
+
+    def init(self, key: jax.Array, blank: Ending) -> Any:
+        return {}
+
+    def information(
+        self, trunk: Any, own: Any, ending: Ending, delta: jax.Array, unit: jax.Array
+    ) -> jax.Array:
+        return self.module.apply(trunk, ending.context, ending.outcome).information(ending.skill)
+
+
+class Heads(Loose):
+    """The trunk's components, shifted by δ times a member's linear function of c0 and their mean.
+
+    The shift starts at zero: members that start with random weights on δ drown the signal.
+    """
+
+    def init(self, key: jax.Array, blank: Ending) -> Any:
+        return jnp.zeros((1 + len(blank.skill) + len(blank.context), len(blank.skill)))
+
+    def information(
+        self, trunk: Any, own: Any, ending: Ending, delta: jax.Array, unit: jax.Array
+    ) -> jax.Array:
+        density = self.module.apply(trunk, ending.context, ending.outcome)
+        shift = delta * (jnp.concatenate([jnp.ones(1), density.mean(), ending.context]) @ own)
+        return density.shifted(shift).information(ending.skill)
+
+
+class Whole(Loose):
+    """As published: no trunk, and a whole MLP for each member, which reads δ in units of `unit`."""
+
+    uses_trunk = False
+
+    def init(self, key: jax.Array, blank: Ending) -> Any:
+        return self.module.init(key, jnp.append(blank.context, 0), blank.outcome)
+
+    def information(
+        self, trunk: Any, own: Any, ending: Ending, delta: jax.Array, unit: jax.Array
+    ) -> jax.Array:
+        density = self.module.apply(own, jnp.append(ending.context, delta / unit), ending.outcome)
+        return density.information(ending.skill)
+
+
+POSTERIORS = {"loose": Loose, "heads": Heads, "whole": Whole}

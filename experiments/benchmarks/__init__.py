@@ -1,0 +1,1 @@
+"""What `empjax benchmark` and `empjax accelerator` measure."""
