@@ -6,16 +6,18 @@ from typing import TYPE_CHECKING, Any
 __version__ = "0.4.0"
 
 if TYPE_CHECKING:
+    from . import methods
     from .agent import Agent
     from .api import empowerment, evaluate, load, plot, train, train_seeds
     from .config import load_config
     from .envs.registry import make
     from .errors import EmpjaxError
+    from .evaluation.capacity import channel_capacity
     from .evaluation.evaluator import Score
-    from .evaluation.exact import channel_capacity, exact_empowerment
+    from .evaluation.exact import exact_empowerment
     from .storage.results import load_results
     from .training.downstream import downstream
-    from .training.runs import Run
+    from .training.result import Run
 
 __all__ = [
     "Agent",
@@ -31,6 +33,7 @@ __all__ = [
     "load_config",
     "load_results",
     "make",
+    "methods",
     "plot",
     "train",
     "train_seeds",
@@ -38,9 +41,9 @@ __all__ = [
 _HOMES = {
     "Agent": "agent",
     "EmpjaxError": "errors",
-    "Run": "training.runs",
+    "Run": "training.result",
     "Score": "evaluation.evaluator",
-    "channel_capacity": "evaluation.exact",
+    "channel_capacity": "evaluation.capacity",
     "downstream": "training.downstream",
     "exact_empowerment": "evaluation.exact",
     "load_config": "config",
@@ -53,6 +56,8 @@ def __getattr__(name: str) -> Any:
     # Importing on first use keeps `--help` and config errors quick: JAX takes seconds to load.
     if name not in __all__:
         raise AttributeError(f"module 'empjax' has no attribute {name!r}")
+    if name == "methods":
+        return importlib.import_module(".methods", __name__)
     return getattr(importlib.import_module(f".{_HOMES.get(name, 'api')}", __name__), name)
 
 

@@ -1,31 +1,34 @@
 """The public calls, which compose the rest."""
 
-from collections.abc import Callable
-from pathlib import Path
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any
 
+import flax.linen as nn
 import jax
-import jax.numpy as jnp
 import numpy as np
 from ml_collections import ConfigDict
 
 from . import figures
-from .agent import Agent, Context, rollout
+from .agent import Agent, Context
 from .agent.own_networks import attach_encoder
 from .config.kinds import count
-from .config.settings import DEFAULTS, HISTORIES, SEEDS, SETTINGS
+from .config.settings import DEFAULTS, SETTINGS
 from .devices import parallel
-from .envs import checks, registry
-from .envs.task import HistoryFunction, Task
+from .envs import checks
+from .envs.task import HistoryFunction
 from .errors import EmpjaxError
-from .evaluation import evaluator
-from .storage import directory, results
+from .evaluation import any_step, evaluator
+from .evaluation.empowerment import Estimate, estimate
+from .methods import Method
+from .storage import directory, results, snapshots
 from .storage.files import PathLike, local_path
-from .training import runs, saving
-from .training.problem import Problem, history_of
-from .training.runs import Run
+from .training import reopen, runs
+from .training.problem import Problem
+from .training.result import Run, detached
+from .training.runs import Callback
+from .types import Environment, EnvParams, Json, Key, WorldState
 
-Callback = Callable[[dict[str, Any]], Any]
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 
 def train(
@@ -34,15 +37,22 @@ def train(
     *,
     fresh: bool = False,
     callback: Callback | None = None,
-    env: Any = None,
-    env_params: Any = None,
-    eval_env_params: Any = None,
+    env: Environment | None = None,
+    env_params: EnvParams | None = None,
+    eval_env_params: EnvParams | None = None,
     history: HistoryFunction | None = None,
-    encoder: Any = None,
-    posterior: Any = None,
+    encoder: nn.Module | None = None,
+    posterior: nn.Module | None = None,
     init_from: Agent | None = None,
+    method: Method | None = None,
 ) -> Run:
     """Trains an agent, and scores it. docs/custom.md explains the arguments from `env` on.
+
+    >>> import empjax
+    >>> config = empjax.load_config("password", "direct,smoke")  # Leave out `smoke` for a real run.
+    >>> run = empjax.train(config)
+    >>> run.result["nats"] < run.result["ceiling"], run.metrics[-1]["iteration"]
+    (True, 8)
 
     Args:
         config: From `load_config`.
@@ -57,18 +67,11 @@ def train(
         encoder: A linen module, in place of the agent's encoder.
         posterior: A linen module, in place of the training posterior.
         init_from: An agent with the same architecture, whose weights training starts from.
+        method: Your own method, in place of `config.method`. See docs/methods.md.
     """
     workdir = None if workdir is None else local_path(workdir)
-    problem = Problem(
-        config, env, env_params, eval_env_params, history, encoder, posterior, init_from
-    )
-    workdirs = {problem.config.seed: workdir}
-    (run,) = runs.run_seeds(
-        problem, workdirs, fresh, lambda _, line: callback and callback(line)
-    ).values()
-    if isinstance(run, Exception):
-        raise run
-    return run
+    own = env, env_params, eval_env_params, history, encoder, posterior, init_from, method
+    return runs.run_one(Problem(config, *own), workdir, fresh, callback)
 
 
 def train_seeds(
@@ -87,22 +90,14 @@ def train_seeds(
     Returns:
         For each seed, its run or the error that ended it.
     """
-    problem, seeds = Problem(config, **own), SEEDS.checked("seeds", seeds)
-    first = problem.config.seed
-    SETTINGS["seed"][1].checked("The last seed", first + seeds - 1)
-    if workdir is not None and directory.RunDirectory(workdir).has("agent.json"):
-        raise EmpjaxError(f"{workdir} holds a single run. Give the seeds another workdir.")
-    workdirs = {
-        seed: None if workdir is None else Path(workdir, f"seed-{seed}")
-        for seed in range(first, first + seeds)
-    }
-    return runs.run_seeds(
-        problem, workdirs, fresh, lambda seed, line: callback and callback(line | {"seed": seed})
-    )
+    workdir = None if workdir is None else local_path(workdir)
+    return runs.run_several(Problem(config, **own), seeds, workdir, fresh, callback)
 
 
-def load(workdir: PathLike, *, encoder: Any = None, posterior: Any = None) -> Agent:
-    """Returns the agent in a run directory's newest whole checkpoint. Changes nothing there.
+def load(
+    workdir: PathLike, *, encoder: nn.Module | None = None, posterior: nn.Module | None = None
+) -> Agent:
+    """Returns the agent in a run directory's newest intact checkpoint. Changes nothing there.
 
     Args:
         workdir: The run directory.
@@ -111,15 +106,15 @@ def load(workdir: PathLike, *, encoder: Any = None, posterior: Any = None) -> Ag
             uses it: an agent keeps the evaluator's.
     """
     parallel.use_all_cores()
-    agent, _ = saving.load_agent(directory.RunDirectory(workdir))
-    return runs.detached(attach_encoder(agent, encoder))
+    agent, _ = snapshots.load_agent(directory.RunDirectory(workdir))
+    return detached(attach_encoder(agent, encoder))
 
 
 def evaluate(
     agent: Agent,
-    env: Any,
-    env_params: Any = None,
-    key: jax.Array | None = None,
+    env: Environment,
+    env_params: EnvParams | None = None,
+    key: Key | None = None,
     *,
     rounds: int = DEFAULTS["evaluation.rounds"],
     history: HistoryFunction | None = None,
@@ -128,15 +123,15 @@ def evaluate(
 
     Args:
         agent: From `train` or `load`.
-        env: A gymnax environment with the agent's spaces. A shipped world sets the lengths of the
-            history and the skill. In any other, they are those that the agent was trained with.
+        env: A gymnax environment with the agent's spaces. The papers' worlds set the lengths of
+            the history and the skill. In any other, they are those that the agent was trained with.
         env_params: Its parameters; by default, `env.default_params`.
         key: A JAX key; by default, that of seed 0.
         rounds: How long the posterior is fitted. More rounds give a tighter bound.
         history: The history function, if the agent was trained with one.
     """
     rounds = SETTINGS["evaluation.rounds"][1].checked("rounds", rounds)
-    task = evaluation_task(agent, env, env_params, history)
+    task = reopen.task_for(agent, env, env_params, history)
     score = evaluator.evaluate(jax.random.key(0) if key is None else key, task, agent, rounds)
     if not np.isfinite(score.nats):
         raise EmpjaxError(
@@ -145,27 +140,22 @@ def evaluate(
     return score
 
 
-class Estimate(NamedTuple):
-    """A mean over sampled skills, and its standard error."""
-
-    nats: jax.Array
-    stderr: jax.Array
-
-
 def empowerment(
     agent: Agent,
-    env: Any,
-    state: Any,
+    env: Environment,
+    state: WorldState,
     context: Context,
-    env_params: Any = None,
-    key: jax.Array | None = None,
+    env_params: EnvParams | None = None,
+    key: Key | None = None,
     *,
     samples: int = 256,
 ) -> Estimate:
     """Returns the learned empowerment of one history. It works under `jax.jit` and `jax.vmap`.
 
-    Random skills run from `state`, and the posterior that the evaluator fitted to this agent names
-    them. So the value is a lower bound, and its mean over histories is the run's score.
+    Random skills run from `state`, and a posterior names them from the context and the outcome, so
+    the value is a lower bound. The history may have any length: the first call for an agent and a
+    world fits a posterior to starts at all steps, which takes some seconds. That fit is remembered
+    unless `agent` or `env_params` is traced, so let a jitted function close over those two.
 
     Args:
         agent: From `train` or `load`.
@@ -178,26 +168,14 @@ def empowerment(
     """
     if not isinstance(context, Context):
         raise EmpjaxError("Expected the context that agent.begin or agent.observe returns.")
-    task, key = _task(agent, env, env_params), jax.random.key(0) if key is None else key
+    task = reopen.plain_task_for(agent, env, env_params)
+    key = jax.random.key(0) if key is None else key
     keys = jax.random.split(key, count(1, 2**24).checked("samples", samples))
-    with checks.tracing(f"{type(env).__name__}.step, from this state,"):
-        return _estimate(keys, task, agent, state, context)
+    with checks.tracing(f"{task.name}.step, from this state,"):
+        return estimate(keys, task, agent, any_step.posterior_for(task, agent), state, context)
 
 
-@jax.jit
-def _estimate(keys: jax.Array, task: Task, agent: Agent, state: Any, context: Context) -> Estimate:
-    blank = jax.tree.map(jnp.zeros_like, task.reset(keys[0])[1])
-    start = rollout.Carry(task.episode(state, blank), blank, context)
-
-    def information(key: jax.Array) -> jax.Array:
-        ending = rollout.run_from(rollout.Keys.split(key), task, agent, start)
-        return agent.density(ending.context, ending.outcome).information(ending.skill)
-
-    nats = jax.lax.map(information, keys, batch_size=evaluator.BLOCK)
-    return Estimate(nats.mean(), nats.std() / len(keys) ** 0.5)
-
-
-def plot(run: Run | list[dict[str, Any]]) -> Any:
+def plot(run: Run | list[Json]) -> "Figure":
     """Returns a matplotlib figure: a run's skills and curve, or the curve of lines of metrics.
 
     Given the records of `load_results`, it compares their pooled curves.
@@ -211,21 +189,3 @@ def plot(run: Run | list[dict[str, Any]]) -> Any:
     raise EmpjaxError(
         f"plot takes what train returns, lines of metrics or records, not {run!r:.80}."
     )
-
-
-def evaluation_task(agent: Agent, env: Any, env_params: Any, history: Any) -> Task:
-    """Returns the task of `evaluate`, once it is clear that the agent can act in it."""
-    task = _task(agent, env, env_params)
-    # The spec may come from someone else's directory, so nothing that it names is imported.
-    name = agent.spec.history if agent.spec.history in HISTORIES else "own"
-    task = task.replace(history=history_of(name, history))
-    checks.check_fits(task, agent.spec.actions, agent.spec.observations)
-    return task
-
-
-def _task(agent: Agent, env: Any, env_params: Any) -> Task:
-    if not isinstance(agent, Agent):
-        raise EmpjaxError(f"Expected an agent, not {agent!r:.80}. Give run.agent, or load one.")
-    shipped, spec = registry.is_shipped(env), agent.spec
-    params = env.default_params if env_params is None else env_params
-    return env.task(params) if shipped else Task(env, params, spec.history_steps, spec.skill_steps)

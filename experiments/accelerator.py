@@ -5,33 +5,35 @@ usage: empjax accelerator [--only=SECTION,...] [--output=FILE]
 docs/hardware.md gives the goal for each figure.
 """
 
-import os
 import subprocess
 import sys
 from pathlib import Path
 
+from empjax.devices import limits
+
 from . import benchmark, cli
-from .benchmark import METHODS, Rows
+from .benchmarks.suite import METHODS, Benchmark, Rows
 
 AGREEMENT_NATS, PAPER_SECONDS = 0.1, 300
 PAIRS = (32, 512, 8192)
 
 
-class Checks(benchmark.Benchmark):
+class Checks(Benchmark):
     SECTIONS = ("tests", "agreement", "scores", "throughput", "published", "batches", "together")
 
     def tests(self) -> Rows:
         """the test suite, which needs a clone and the `test` extra"""
         root = Path(__file__).parents[1]
         found = (root / "tests").is_dir()
-        passed = found and not subprocess.run([sys.executable, "-m", "pytest"], cwd=root).returncode
+        command = [sys.executable, "-m", "pytest", "-n", "0"]  # A TPU serves one process at a time.
+        passed = found and not subprocess.run(command, cwd=root).returncode
         yield "pytest", {"found": found, "passed": passed}
 
     def agreement(self) -> Rows:
         """the same run on the default device and on the CPU"""
         for method, variants in METHODS.items():
             job = "score", self.worlds[0], variants + self.smoke
-            here, cpu = self._measure(*job), self._measure(*job, cores=min(os.cpu_count() or 1, 8))
+            here, cpu = self._measure(*job), self._measure(*job, cores=min(limits.cores(), 8))
             agrees = abs(here["nats"] - cpu["nats"]) <= AGREEMENT_NATS
             yield method, here | {"cpu_nats": cpu["nats"], "agrees": agrees}
 

@@ -1,5 +1,6 @@
 """What the commands share: flags, one-line errors, quiet logs, the compilation cache."""
 
+import contextlib
 import importlib
 import logging
 import math
@@ -7,8 +8,9 @@ import os
 import re
 import signal
 import sys
+import threading
 import warnings
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterator
 from pathlib import Path
 from typing import NoReturn
 
@@ -17,6 +19,7 @@ from absl import flags
 from empjax.config.settings import SETTINGS
 from empjax.errors import EmpjaxError, unknown
 
+CACHE_BYTES = 2**30
 COMMANDS = {
     "run": "train an agent",
     "evaluate": "score a trained agent again",
@@ -53,8 +56,27 @@ def launch(command: Callable[[list[str]], None], argv: list[str]) -> None:
     except OSError as error:
         _fail(f"{error}. Mend that, and run the command again. What was saved is kept.")
     except KeyboardInterrupt as stop:
-        print(f"Stopped. {stop}".strip(), file=sys.stderr)
-        sys.exit(130)
+        _stop(str(stop))
+
+
+@contextlib.contextmanager
+def saving_when_stopped(advice: Callable[[], str]) -> Iterator[Callable[[], None]]:
+    """Wraps training, and gives a function to call once there is progress to save.
+
+    Until that call, Ctrl-C ends the process at once, as it does in every other command. After it,
+    Ctrl-C raises `KeyboardInterrupt`, so that the run saves. Either way `advice` is printed.
+    """
+    _on_stop(lambda *_: _stop(advice()))
+    try:
+        yield lambda: _on_stop(signal.default_int_handler)
+    except KeyboardInterrupt:
+        raise KeyboardInterrupt(advice()) from None
+
+
+WORLD_FLAGS = {
+    "world": "the world (default: the one trained on). Your own: module:Class",
+    "history": "your own history function, if the run had one: module:function",
+}
 
 
 def text_flags(**helps: str) -> flags.FlagValues:
@@ -108,17 +130,22 @@ def parse(
     return changes
 
 
-def describe(nats: float, stderr: float, ceiling: float | None) -> str:
+def describe(
+    nats: float, stderr: float, ceiling: float | None, untrained: float | None = None
+) -> str:
     """Returns the lines that give a score."""
     skills = math.exp(nats)
     count = f"{skills:,.0f}" if skills >= 10 else f"{skills:.1f}"
-    score = f"score    {nats:.2f} ± {stderr:.2f} nats, or about {count} skills"
-    return score if ceiling is None else f"{score}\nceiling  {ceiling:.2f} nats"
+    lines = [] if untrained is None else [f"before   {untrained:.2f} nats, untrained"]
+    lines += [f"score    {nats:.2f} ± {stderr:.2f} nats, or about {count} skills"]
+    return "\n".join(lines if ceiling is None else [*lines, f"ceiling  {ceiling:.2f} nats"])
 
 
 def _set_up() -> None:
-    cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "empjax", "jax")
-    os.environ.setdefault("JAX_COMPILATION_CACHE_DIR", str(cache))
+    if "JAX_COMPILATION_CACHE_DIR" not in os.environ:  # A cache of the user's own keeps its size.
+        home = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
+        os.environ["JAX_COMPILATION_CACHE_DIR"] = str(home / "empjax" / "programs")
+        os.environ.setdefault("JAX_COMPILATION_CACHE_MAX_SIZE", str(CACHE_BYTES))
     os.environ.setdefault("JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS", "0")
     os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
     # A cache that cannot be used costs time and nothing else.
@@ -131,8 +158,26 @@ def _set_up() -> None:
     log.addHandler(logging.StreamHandler(sys.stdout))
     log.setLevel(logging.INFO)
     sys.stdout.reconfigure(line_buffering=True, errors="replace")  # type: ignore[union-attr]
+    _on_stop(lambda *_: _stop(""))
+    sys.unraisablehook = _repeat_lost_interrupt
+
+
+def _on_stop(handler: Callable[..., object]) -> None:
     for stop in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(stop, signal.default_int_handler)
+        signal.signal(stop, handler)
+
+
+def _repeat_lost_interrupt(lost: "sys.UnraisableHookArgs") -> None:
+    """Python drops an exception that is raised during garbage collection, even that of Ctrl-C."""
+    if lost.exc_type is KeyboardInterrupt:
+        threading.Timer(0.1, signal.raise_signal, [signal.SIGINT]).start()
+    else:
+        sys.__unraisablehook__(lost)
+
+
+def _stop(advice: str) -> NoReturn:
+    os.write(2, f"Stopped. {advice}".strip().encode(errors="replace") + b"\n")
+    os._exit(130)  # An ordinary exit would wait for any compilation in the background.
 
 
 def _fail(error: object) -> NoReturn:

@@ -21,6 +21,7 @@ def main(argv: list[str]) -> None:
         agents="those to run (default: all that the world allows)",
         updates=f"the length of each learner's training (default: {UPDATES})",
         output="where the results go (default: WORKDIR/downstream)",
+        **cli.WORLD_FLAGS,
     )
     agents = LEARNERS | {"skill_for": "the posterior picks the skill, with no training"}
     listed = "".join(f"\n  {name:15} {text}" for name, text in agents.items())
@@ -28,12 +29,9 @@ def main(argv: list[str]) -> None:
     if not values.workdir:
         raise empjax.EmpjaxError("Say which run to use, with --workdir=DIR.")
     updates = UPDATES if values.updates is None else values.updates
-    try:
-        empjax.downstream(
-            values.workdir, values.agents, updates=updates, output=values.output, callback=show
-        )
-    except KeyboardInterrupt:
-        raise KeyboardInterrupt("The agents above are saved. Run the same command again.") from None
+    own = {"output": values.output, "world": values.world, "history": values.history}
+    with cli.saving_when_stopped(lambda: "Any agents above are saved. Run the same command again."):
+        empjax.downstream(values.workdir, values.agents, updates=updates, callback=show, **own)
     output = values.output or os.path.join(values.workdir, "downstream")
     print(f"{'files':15} {os.path.abspath(os.path.expanduser(output))}")
 

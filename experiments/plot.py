@@ -10,16 +10,16 @@ from pathlib import Path
 from typing import Any
 
 import empjax
+from empjax.storage.files import local_path
 
 from . import cli
-from .common import restore
 
 
 def main(argv: list[str]) -> None:
     values = cli.text_flags(
         workdir="a run directory, or any folder that holds runs",
         output="where the figures go (default: WORKDIR/figures)",
-        **restore.FLAGS,
+        **cli.WORLD_FLAGS,
     )
     cli.parse(values, argv, __doc__)
     if not values.workdir:
@@ -30,7 +30,7 @@ def main(argv: list[str]) -> None:
 
     folder = RunDirectory(values.workdir)
     drawn = _one_run(folder, values) if folder.has("agent.json") else _compare(folder.path)
-    output = Path(values.output).expanduser() if values.output else folder.figures
+    output = local_path(values.output) if values.output else folder.figures
     figures.save(output, drawn)
     print(*(f"files    {output / name}.png" for name in drawn), sep="\n")
 
@@ -52,24 +52,24 @@ def _compare(folder: Path) -> dict[str, Any]:
 def _one_run(folder: Any, values: Any) -> dict[str, Any]:
     import jax
 
-    from empjax import api, figures
+    from empjax import figures
     from empjax.evaluation import probes
-    from empjax.training import loop
+    from empjax.training import reopen, seeds
 
     config, metrics = folder.config(), folder.metrics()
     try:
-        env, params, history = restore.world_of(folder, values.world, values.history)
+        env, params, history = reopen.world_of(folder, values.world, values.history)
         agent = empjax.load(folder.path)
     except empjax.EmpjaxError as error:
         if values.world or values.history or not metrics:
             raise
         print(f"Drawing the curve alone. {error}")
         return {"curve": figures.curve_alone(metrics)}
-    task, traces = api.evaluation_task(agent, env, params, history), []
+    task, traces = reopen.task_for(agent, env, params, history), []
     if probes.applies(task, agent) and "init_from" not in folder.description().get("identity", {}):
         create = jax.jit(lambda key: agent.create(key, agent.spec, agent.statistics))
         traces = probes.trace(
-            task, *jax.device_get((agent, create(loop.first_keys(config.seed)[0])))
+            task, *jax.device_get((agent, create(seeds.first_keys(config.seed)[0])))
         )
     result = {"world": config.world.name, "variants": config.variants, "seed": config.seed}
     result |= folder.read("result.json") if folder.has("result.json") else {}

@@ -6,7 +6,6 @@ It prints a time estimate first. The same command again resumes.
 """
 
 import math
-import os
 import sys
 from pathlib import Path
 
@@ -15,8 +14,10 @@ from absl import flags
 import empjax
 from empjax import config as configs
 from empjax.config.settings import BASELINES
-from empjax.envs.registry import WORLDS
+from empjax.devices import limits
+from empjax.envs.worlds import WORLDS
 from empjax.evaluation.goals import UPDATES
+from empjax.storage.files import local_path
 
 from . import cli
 from .common.progress import progress
@@ -51,19 +52,17 @@ def main(argv: list[str]) -> None:
             "No cell of the grid fits all of those choices. Drop one, or train a run of your own "
             "with `empjax run`."
         )
-    root = Path(values.workdir or "runs/reproduce", variant).expanduser()
+    root = local_path(values.workdir or "runs/reproduce") / variant
     _print_estimate(cells, root, variant)
     if values.estimate:
         return
 
     from .report import page
 
-    try:
+    advice = f"Whatever has been trained is saved in {root}. Run the same command again."
+    with cli.saving_when_stopped(lambda: advice) as save_from_now:
+        save_from_now()
         failures = [failure for cell in cells for failure in _run(cell, root, variant)]
-    except KeyboardInterrupt:
-        raise KeyboardInterrupt(
-            f"Progress is saved in {root}. Run the same command again."
-        ) from None
     print(f"report   {page.write(root, parts).resolve()}")
     if failures:
         raise empjax.EmpjaxError("\n".join(failures))
@@ -79,7 +78,7 @@ def _combines(cell: grid.Cell, variant: str) -> bool:
 
 def _print_estimate(cells: list[grid.Cell], root: Path, variant: str) -> None:
     left = [seconds for cell in cells for seconds in cell.seconds_left(root, variant)]
-    cores = min(os.cpu_count() or 1, 2)  # Past two, the gain has not been measured.
+    cores = min(limits.cores(), 2)  # Past two, the gain has not been measured.
     seconds = sum(left) / cores**0.75
     time = f"{seconds / 3600:,.1f} hours" if seconds > 5400 else f"{math.ceil(seconds / 60)} min"
     print(
@@ -92,6 +91,7 @@ def _run(cell: grid.Cell, root: Path, variant: str) -> list[str]:
     """Trains a cell and reaches its goals. Returns what failed, so that other cells can go on."""
     import jax
 
+    from empjax.envs.world_settings import resolve
     from empjax.storage.directory import RunDirectory
     from empjax.storage.results import mean_and_spread
 
@@ -99,7 +99,7 @@ def _run(cell: grid.Cell, root: Path, variant: str) -> list[str]:
     folders = dict(enumerate(map(RunDirectory, cell.run_folders(root)), grid.FIRST_SEED))
 
     def finished(seed: int) -> bool:
-        wanted = configs.resolve(configs.override(config, {"seed": seed}))
+        wanted = resolve(configs.override(config, {"seed": seed}))
         return folders[seed].has("result.json") and not configs.differences(
             folders[seed].config(), wanted
         )

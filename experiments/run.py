@@ -8,12 +8,13 @@ The same command again resumes. docs/config.md lists the keys.
 import os
 import re
 import sys
-from typing import Any
+from pathlib import Path
 
 from absl import flags
 
 import empjax
 from empjax import config as configs
+from empjax.storage.files import local_path
 
 from . import cli
 from .common.progress import progress
@@ -28,32 +29,48 @@ def main(argv: list[str]) -> None:
     if not values.config:
         raise empjax.EmpjaxError("Say what to train, such as --config=password. See --help.")
     name, *chosen = re.split(r":(?=[^/\\]*$)", values.config)
+    if "variants" in changes and not name.lower().endswith(".json"):
+        chosen += configs.settings.SETTINGS["variants"][1].checked(
+            "variants", changes.pop("variants")
+        )
     config = configs.checked(configs.override(empjax.load_config(name, ",".join(chosen)), changes))
     seeds = None if values.seeds is None else configs.SEEDS.checked("--seeds", values.seeds)
+    given = local_path(values.workdir) if values.workdir else None
     _join_hosts(values)
 
     from empjax.storage.directory import default_path
+    from empjax.training import runs
     from empjax.training.problem import Problem
 
-    start = empjax.load(values.init_from) if values.init_from else None
-    problem = Problem(config, init_from=start)
-    workdir = values.workdir or default_path(problem.config, problem.identity, bool(seeds))
+    problem = Problem(config, init_from=empjax.load(values.init_from) if values.init_from else None)
+    workdir = given or default_path(problem.config, problem.identity, bool(seeds))
     which = f"seeds {config.seed} to {config.seed + seeds - 1}" if seeds else f"seed {config.seed}"
     print(f"{config.world.name}, {config.method}, {which}: {workdir}")
-    try:
-        with progress(config.iterations, seeds or 1) as show:
-            shared = {"fresh": values.fresh, "callback": show, "init_from": start}
-            if seeds:
-                runs = empjax.train_seeds(config, seeds, workdir, **shared)
-            else:
-                run = empjax.train(config, workdir, **shared)
-    except KeyboardInterrupt:
+    started = False
+
+    def advice() -> str:
+        if not started:
+            return "Training had not begun, so nothing new was saved."
         again = "the same command without --fresh" if values.fresh else "the same command again"
-        raise KeyboardInterrupt(
-            f"Progress is saved in {workdir}. To resume, run {again}."
-        ) from None
+        return f"Progress is saved in {workdir}. To resume, run {again}."
+
+    with (
+        cli.saving_when_stopped(advice) as save_from_now,
+        progress(config.iterations, seeds or 1) as show,
+    ):
+
+        def on_line(line: dict) -> None:
+            nonlocal started
+            save_from_now()
+            started = True
+            show(line)
+
+        if seeds:
+            found = runs.run_several(problem, seeds, workdir, values.fresh, on_line)
+        else:
+            run = runs.run_one(problem, workdir, values.fresh, on_line)
     if seeds:
-        _print_seeds(runs, workdir)
+        _print_seeds(found, workdir)
     else:
         _print_run(run)
 
@@ -84,25 +101,34 @@ def _join_hosts(values: flags.FlagValues) -> None:
             os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
 
 
-def _print_run(run: Any) -> None:
+def _print_run(run: "empjax.Run") -> None:
     result = run.result
-    print(cli.describe(result["nats"], result["nats_stderr"], result["ceiling"]))
+    print(
+        cli.describe(
+            result["nats"], result["nats_stderr"], result["ceiling"], result.get("untrained_nats")
+        )
+    )
+    if dropped := result.get("dropped_episodes"):
+        print(f"dropped  {dropped:,} episodes that held a NaN or an infinity")
     if result["published"] is not None:
         print(f"paper    {result['published']:.1f} nats, in its own geometry")
     print(f"files    {run.workdir}")
 
 
-def _print_seeds(runs: dict[int, Any], workdir: Any) -> None:
+def _print_seeds(runs: "dict[int, empjax.Run | Exception]", workdir: Path) -> None:
     from empjax.storage.results import mean_and_spread
 
     failed = {seed: run for seed, run in runs.items() if isinstance(run, Exception)}
-    nats = {seed: run.result["nats"] for seed, run in runs.items() if seed not in failed}
+    results = {seed: run.result for seed, run in runs.items() if not isinstance(run, Exception)}
+    nats = {seed: result["nats"] for seed, result in results.items()}
     for seed in runs:
         print(f"seed {seed:<3} " + ("failed" if seed in failed else f"{nats[seed]:.2f} nats"))
+    if untrained := [x["untrained_nats"] for x in results.values() if "untrained_nats" in x]:
+        print(f"before   {mean_and_spread(untrained)} nats, untrained")
     if nats:
         over = f"mean ± s.d. of {len(nats)} seeds" if len(nats) > 1 else "one seed"
         print(f"score    {mean_and_spread(list(nats.values()))} nats, {over}")
-    print(f"files    {os.path.abspath(os.path.expanduser(workdir))}")
+    print(f"files    {workdir.absolute()}")
     if failed:
         raise empjax.EmpjaxError("\n".join(f"seed {seed}: {why}" for seed, why in failed.items()))
 

@@ -16,6 +16,14 @@ if metadata.version("jax").startswith("0.10."):  # Halves the time to compile. G
     os.environ["XLA_FLAGS"] = "--xla_cpu_use_fusion_emitters=false"
 
 
+def pytest_sessionstart(session):
+    """With `-n 0` the tests hold any accelerator, so the processes that they start get the CPU."""
+    if not session.config.getoption("numprocesses") and not hasattr(session.config, "workerinput"):
+        import jax  # noqa: F401  It reads the variable now.
+
+        os.environ["JAX_PLATFORMS"] = "cpu"
+
+
 @pytest.fixture(scope="session")
 def smoke_run(tmp_path_factory):
     """A finished run with a directory. Tests copy the directory before they change it."""

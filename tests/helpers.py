@@ -10,9 +10,11 @@ from flax import struct
 import empjax
 from empjax.agent import Agent, Context, Spec
 from empjax.config import override
-from empjax.envs.actions import Actions
-from empjax.envs.observations import Observations
+from empjax.devices import parallel
+from empjax.envs.registry import make_task
 from empjax.envs.worlds import base
+from empjax.training.problem import Problem
+from empjax.training.program import Trainer
 
 
 def configure(name, variants="", **changes):
@@ -21,10 +23,24 @@ def configure(name, variants="", **changes):
     return override(empjax.load_config(name, variants), changes)
 
 
+def task_of(env):
+    """Takes a world's name, or an environment that has `lengths`."""
+    env = empjax.make(env)[0] if isinstance(env, str) else env
+    return make_task(env, None, env.lengths(env.default_params))
+
+
+def trainer_of(config, env=None, seeds=1):
+    """Returns a trainer, and the snapshot that each seed starts from."""
+    problem = Problem(config, env)
+    trainer = Trainer(
+        problem, blank := problem.blank_agent(problem.statistics), parallel.plan(seeds)
+    )
+    return trainer, *(trainer.untrained(seed, blank) for seed in range(seeds))
+
+
 def spec_for(task, config):
-    observations = Observations.of(jax.eval_shape(task.reset, jax.random.key(0))[1])
-    actions = Actions.of(task.env.action_space(task.params))
-    return Spec(observations, actions, task.history_steps, task.skill_steps, **config.agent)
+    lengths = task.history_steps, task.skill_steps
+    return Spec(task.observations(), task.actions(), *lengths, **config.agent)
 
 
 def untrained(task, config, seed=0):

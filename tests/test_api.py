@@ -7,9 +7,9 @@ import pytest
 from gymnax.environments.environment import Environment
 
 import empjax
-from empjax.training import loop
+from empjax.training.seeds import evaluation_key
 
-from .helpers import configure, untrained
+from .helpers import configure, task_of, trainer_of, untrained
 
 
 def test_a_run_writes_what_it_returns(smoke_run):
@@ -20,6 +20,7 @@ def test_a_run_writes_what_it_returns(smoke_run):
     assert lines[1]["env_steps"] == 8 * (4 + 2 * 2 * 8)
     assert json.loads((folder / "result.json").read_text()) == smoke_run.result
     assert smoke_run.result["nats"] == lines[-1]["eval_nats"]
+    assert smoke_run.result["untrained_nats"] == lines[0]["eval_nats"]
     assert {path.stem for path in (folder / "figures").iterdir()} == {
         "skills",
         "curve",
@@ -45,11 +46,17 @@ def test_a_last_chunk_that_is_short_stops_on_time(smoke_run):
 
 
 def test_evaluate_repeats_the_runs_score(smoke_run):
-    key = loop.evaluation_key(smoke_run.config.seed, 8)
+    key = evaluation_key(smoke_run.config.seed, 8)
     score = empjax.evaluate(
         empjax.load(smoke_run.workdir), *empjax.make("password"), key=key, rounds=2
     )
     assert (score.nats, score.stderr) == (smoke_run.result["nats"], smoke_run.result["nats_stderr"])
+
+
+def test_the_untrained_score_is_the_final_evaluators(smoke_run):
+    _, start = trainer_of(smoke_run.config)
+    score = empjax.evaluate(start.agent, *empjax.make("password"), evaluation_key(0, 0), rounds=2)
+    assert score.nats == smoke_run.result["untrained_nats"]
 
 
 def test_evaluate_takes_any_gymnax_environment_with_the_same_spaces(smoke_run):
@@ -92,8 +99,7 @@ def test_a_key_samples_around_the_mean_context(smoke_run):
 
 
 def test_an_image_agent_refuses_the_wrong_kind_of_observation():
-    env, params = empjax.make("gray_room")
-    agent = untrained(env.task(params), configure("gray_room"))
+    agent = untrained(task_of("gray_room"), configure("gray_room"))
     for wrong in (np.zeros((32, 32)), np.zeros((32, 32, 1), np.uint8), {"image": 0}):
         with pytest.raises(empjax.EmpjaxError, match=r"shape \(32, 32, 1\), not"):
             agent.begin(wrong)

@@ -6,10 +6,11 @@ from pathlib import Path
 import pytest
 
 import empjax
-from empjax.config import VARIANTS, differences, from_saved, override, resolve
+from empjax.config import VARIANTS, check_applied, differences, from_saved, override
 from empjax.config.files import shipped
 from empjax.config.settings import SETTINGS, WORLD_PARAMS
 from empjax.envs.registry import WORLDS
+from empjax.envs.world_settings import resolve
 from empjax.training.problem import Problem
 
 from .helpers import configure
@@ -25,6 +26,13 @@ def test_every_variant_builds_and_survives_json(world):
         config = resolve(empjax.load_config(world, variant))
         assert config.world.name == world
         assert not differences(config, from_saved(json.loads(json.dumps(config.to_dict()))))
+
+
+@pytest.mark.parametrize("world", [*WORLDS, "custom"])
+def test_every_variant_counts_as_applied(world):
+    for variant in VARIANTS:
+        check_applied(empjax.load_config(world, variant))
+        check_applied(empjax.load_config(world, f"{variant},smoke"))
 
 
 def test_the_order_of_variants_does_not_matter():
@@ -49,7 +57,7 @@ def test_the_order_of_variants_does_not_matter():
     ],
 )
 def test_values_are_read_as_people_type_them(key, typed, value):
-    found = override(empjax.load_config("password"), {key: typed})[key]
+    found = resolve(override(empjax.load_config("password"), {key: typed}))[key]
     assert found == value and type(found) is type(value)
 
 
@@ -77,6 +85,12 @@ def test_only_training_has_the_curriculum():
         ("password", "", {"iterations": "2.5"}, "whole number"),
         ("password", "", {"iterations": "1,000"}, "whole number"),
         ("password", "", {"posterior.rate": "nan"}, "a number from 0"),
+        ("custom", "", {"world.resolution": "0,05"}, "one number or several.*decimal point"),
+        ("custom", "", {"world.resolution": "0,5"}, "one number or several"),
+        ("password", "", {"training.blur": "0,05"}, "one number or several"),
+        ("password", "", {"agent.policy_hidden": "1,024"}, "one number or several"),
+        ("password", "", {"variants": "markov"}, "labelled 'markov', but agent.memory is True"),
+        ("password", "", {"variants": "direct"}, "labelled 'direct', but method is"),
         ("password", "", {"world.params.wait": 3}, "no parameter 'wait'"),
         ("password", "", {"world.skill_steps": 3}, "sets world.skill_steps itself"),
         ("password", "direct", {"training.action_noise": (0, 0)}, "above 0"),

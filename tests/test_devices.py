@@ -15,25 +15,24 @@ import numpy as np
 import pytest
 
 import empjax
-from empjax.devices import hosts, parallel
+from empjax.devices import hosts, limits, parallel
 from empjax.storage import checkpoints
-from empjax.training import loop
 from empjax.training.problem import Problem
+from empjax.training.program import advance, initial
 
-from .experiments.test_commands import finish, lines, start
+from .experiments.test_commands import ROOT, finish, lines, start
 from .helpers import configure
 
 # Neither the members nor the batches divide by 2, 3 or 8. Plain Adam keeps rounding small.
 ONE_ITERATION = """
 import pickle, sys, jax, empjax
-from empjax.training import loop
-from empjax.config import override
-from empjax.training.problem import Problem
+empjax.make("room")
+from tests.helpers import override, trainer_of
 changes = {"ensemble.trunk_batch": 11, "direct.histories": 7, "training.optimizer": "adam"}
 found = {}
 for variants in ("smoke", "direct,smoke"):
-    trainer = loop.Trainer(Problem(override(empjax.load_config("room", variants), changes)))
-    found[variants] = trainer.program.result()(*trainer.stack([(0, trainer.untrained(0))]))
+    trainer, start = trainer_of(override(empjax.load_config("room", variants), changes))
+    found[variants] = trainer.advance([(0, start, 1)])
 leaves = jax.device_get(jax.tree.leaves(found))
 sys.stdout.buffer.write(pickle.dumps((jax.device_count(), leaves)))
 """
@@ -42,7 +41,9 @@ sys.stdout.buffer.write(pickle.dumps((jax.device_count(), leaves)))
 def one_iteration(**variables):
     env = {k: x for k, x in os.environ.items() if k != "JAX_NUM_CPU_DEVICES"}
     env |= {"JAX_PLATFORMS": "cpu"} | variables
-    done = subprocess.run([sys.executable, "-c", ONE_ITERATION], env=env, capture_output=True)
+    done = subprocess.run(
+        [sys.executable, "-c", ONE_ITERATION], env=env, cwd=ROOT, capture_output=True
+    )
     assert not done.returncode, done.stderr.decode()
     return pickle.loads(done.stdout)
 
@@ -107,16 +108,67 @@ def test_a_coordinator_on_this_machine_listens_there_only_and_asks_no_cluster():
     )
 
 
+@pytest.mark.parametrize(
+    ("variables", "gpus"),
+    [
+        ({"CUDA_VISIBLE_DEVICES": "0,1,2,3", "NTASKS": 2, "LOCALID": 0}, [0, 1, 2, 3]),
+        ({"CUDA_VISIBLE_DEVICES": "0,1,2,3", "NTASKS": 4, "LOCALID": 1}, [2, 3]),
+        ({"CUDA_VISIBLE_DEVICES": "0,1,2,3", "NTASKS": 8, "LOCALID": 3}, [3]),
+        ({"CUDA_VISIBLE_DEVICES": "2,3", "NTASKS": 4, "LOCALID": 1}, [0, 1]),
+    ],
+)
+def test_under_slurm_a_process_takes_its_share_of_the_nodes_gpus(monkeypatch, variables, gpus):
+    for name, value in (variables | {"GPUS_ON_NODE": 4, "STEP_NUM_NODES": 2}).items():
+        monkeypatch.setenv(name if "CUDA" in name else f"SLURM_{name}", str(value))
+    with mock.patch.object(jax.distributed, "initialize") as initialize:
+        hosts.join(None, None, None)
+    initialize.assert_called_once_with(local_device_ids=gpus)
+
+
+@pytest.mark.parametrize(
+    ("membership", "files"),
+    [
+        (
+            "0::/job/step",
+            {"job/cpu.max": "50000 100000", "job/memory.max": "4096", "job/step/memory.max": "max"},
+        ),
+        (
+            "4:memory:/job\n2:cpu,cpuacct:/",
+            {
+                "cpu/cpu.cfs_quota_us": "100",
+                "cpu/cpu.cfs_period_us": "100",
+                "memory/job/memory.limit_in_bytes": "4096",
+            },
+        ),
+    ],
+)
+def test_a_containers_limits_count(tmp_path, monkeypatch, membership, files):
+    for name, text in (files | {"membership": membership}).items():
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).write_text(text)
+    monkeypatch.setattr(limits, "CGROUPS", tmp_path)
+    monkeypatch.setattr(limits, "MEMBERSHIP", tmp_path / "membership")
+    assert (limits.cores(), limits.memory()) == (1, 4096)
+
+
+def test_an_accelerator_need_not_report_its_memory(monkeypatch):
+    monkeypatch.setattr(parallel, "on_cpu", lambda: False)
+    monkeypatch.setattr(jax, "local_devices", lambda: [mock.Mock(memory_stats=lambda: None)])
+    assert parallel.device_memory() == float("inf")
+
+
 @pytest.mark.parametrize("variants", ["smoke", "direct,smoke"])
 def test_every_product_asks_for_full_precision(variants):
-    trainer = loop.Trainer(Problem(configure("gray_room", variants)))
-    agent, image = trainer.untrained(0).agent, np.zeros((32, 32, 1), np.float32)
+    problem, image = Problem(configure("gray_room", variants)), np.zeros((32, 32, 1), np.float32)
+    shared, seed = (problem.method, problem.task), np.uint32(0)
+    state = jax.eval_shape(initial, *shared, problem.blank_agent(problem.statistics), seed)
+    agent = state[0]
 
     def users_own(agent):
         context = agent.begin(image)
         return agent.act(agent.skillset(context), context, np.zeros(2))
 
-    loop_program = parallel.jit(trainer.advance).lower(np.uint32(0), trainer.shapes, 0)
+    loop_program = parallel.jit(advance).lower(shared, seed, state, 0, 1)
     for program in (loop_program, jax.jit(users_own).lower(agent)):
         products = [line for line in program.as_text().splitlines() if "dot_general" in line]
         assert products and all("[HIGHEST, HIGHEST]" in line for line in products)

@@ -13,7 +13,7 @@ from experiments.report import docs
 ROOT = Path(__file__).parents[1]
 
 
-@pytest.mark.parametrize("page", ["api.md", "custom.md"])
+@pytest.mark.parametrize("page", ["api.md", "custom.md", "methods.md"])
 def test_a_pages_examples_run_in_order(page, tmp_path, monkeypatch, capsys):
     text = (ROOT / "docs" / page).read_text(encoding="utf-8")
     load = empjax.load_config
@@ -22,6 +22,11 @@ def test_a_pages_examples_run_in_order(page, tmp_path, monkeypatch, capsys):
     exec("\n".join(re.findall(r"```python\n(.*?)```", text, re.DOTALL)), {"__name__": "page"})
     printed = capsys.readouterr().out
     assert re.search(r"\d\.\d", printed) and "nan" not in printed
+
+
+def test_the_methods_page_lists_every_public_piece():
+    text = (ROOT / "docs/methods.md").read_text(encoding="utf-8")
+    assert [name for name in empjax.methods.__all__ if f"`{name}`" not in text] == []
 
 
 def test_the_api_page_lists_every_public_name():

@@ -4,19 +4,13 @@ import numpy as np
 import pytest
 from scipy import integrate, special, stats
 
-import empjax
 from empjax.evaluation import evaluator
 
-from .helpers import Line, Scripted
+from .helpers import Line, Scripted, task_of
 
 
 def score(task, agent, rounds=16):
     return evaluator.evaluate(jax.random.key(0), task, agent, rounds)
-
-
-def task_of(name):
-    env, params = empjax.make(name)
-    return env.task(params)
 
 
 def password(task):
@@ -59,7 +53,7 @@ def test_scripted_skillsets_score_what_an_independent_evaluator_gave(script, kno
     task = task_of(script.__name__)
     result = score(task, script(task), rounds=64 if script is agent_observation else 16)
     assert result.nats == pytest.approx(known, abs=0.15)
-    assert result.nats < task.env.ceiling
+    assert result.nats < task.abilities.ceiling
 
 
 def test_skills_that_ignore_z_score_zero():
@@ -85,8 +79,8 @@ def test_gaussian_channel_scores_its_information(noise):
 
     y = np.linspace(-1 - 8 * noise, 1 + 8 * noise, 20001)
     known = integrate.trapezoid(special.entr(density(y)), y) - stats.norm(scale=noise).entropy()
-    task = Channel().task(Channel().default_params)
+    task = task_of(Channel())
     result = score(
-        task, Scripted.of(task, lambda memory, observation, skill: skill, skill_dim=1, scale=1)
+        task, Scripted.of(task, lambda memory, observation, skill: skill, skill_dim=1, scale=1), 32
     )
-    assert known - 0.05 < result.nats < known + 3 * result.stderr
+    assert known - 0.03 < result.nats < known + 3 * result.stderr

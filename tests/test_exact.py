@@ -1,6 +1,7 @@
 import math
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 import pytest
 from scipy import special
@@ -22,6 +23,22 @@ def start(env):
 def test_an_open_grid_gives_the_log_of_its_diamond(steps, cells):
     env = Grid()
     assert empjax.exact_empowerment(env, start(env), steps) == pytest.approx(math.log(cells))
+
+
+@pytest.mark.parametrize(
+    ("size", "offset", "shown"),
+    [(0.1, 0, 0), (0.1, 1000, 0), (0.1, 100, -100), (1e-6, 0, 0), (1, 1e6, 0)],
+)
+def test_rounding_neither_splits_nor_merges_cells(size, offset, shown):
+    class Scaled(Grid):
+        def step_env(self, key, state, action, params):
+            angle = action * np.pi / 2
+            move = size * (action < 4) * jnp.stack([jnp.cos(angle), jnp.sin(angle)])
+            state = state.replace(position=state.position + move)
+            return state.position + shown, state, 0.0, jnp.array(False), {}
+
+    first = start(Scaled()).replace(position=jnp.full(2, float(offset)))
+    assert empjax.exact_empowerment(Scaled(), first, 5) == pytest.approx(math.log(61))
 
 
 def test_only_the_chosen_outcome_counts():

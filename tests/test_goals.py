@@ -10,18 +10,13 @@ import empjax
 from empjax.devices import parallel
 from empjax.evaluation.goals import trials as goals
 from empjax.evaluation.goals import zero_shot
-from empjax.networks.posteriors import Density
+from empjax.networks.skills import BoxMixture
 from empjax.storage import checkpoints
 
-from .helpers import Scripted
+from .helpers import Scripted, task_of
 from .storage.test_rundir import contents
 
 FIXTURES = Path(__file__).parent / "storage"
-
-
-def task_of(name):
-    env, params = empjax.make(name)
-    return env.task(params)
 
 
 def test_the_goal_task_pays_minus_one_until_the_goal_or_70_steps():
@@ -29,9 +24,9 @@ def test_the_goal_task_pays_minus_one_until_the_goal_or_70_steps():
 
     def play(gain):
         def move(key, trial):
-            return goals.act(key, task, trial, gain * (trial.goal - trial.observation))
+            return goals.act(key, task, trial, gain * (trial.goal.observation - trial.observation))
 
-        return goals.play(jax.random.key(0), task, move, 1, 500)
+        return goals.play(jax.random.key(0), task, task.actions(), move, 1, 500)
 
     straight, away = map(parallel.jit(play), (1.0, -1.0))
     gap = np.abs(straight["paths"][:, 0] - straight["targets"]).max(1)
@@ -47,7 +42,7 @@ def test_the_reachable_area_gives_the_worlds_ceiling(name):
     points = np.stack(np.meshgrid(side, side), -1).reshape(-1, 1, 2)
 
     def corners(key):
-        regions = task.env.reachable(task.reset(key)[0].world, task.params)
+        regions = empjax.make(name)[0].reachable(task.start(key).world, task.params)
         return jnp.array([region[:2] for region in regions], float)
 
     boxes = np.asarray(jax.jit(jax.vmap(corners))(jax.random.split(jax.random.key(0), 24)))
@@ -55,14 +50,14 @@ def test_the_reachable_area_gives_the_worlds_ceiling(name):
     cell = 0.03**2 * 2 * np.pi * np.e
     # The ceiling also counts the perimeter, which adds under 0.1.
     assert np.log(np.array(shares) * 16**2 / cell).mean() == pytest.approx(
-        task.env.ceiling - 0.05, abs=0.09
+        task.abilities.ceiling - 0.05, abs=0.09
     )
 
 
 def test_skill_for_reaches_all_its_own_ends_and_the_share_of_the_room_that_skills_cover():
     class Known(Scripted):
         def density(self, features, outcome):
-            return Density(jnp.array([1.0, 0]), outcome[None], jnp.ones((1, 2)), None, None)
+            return BoxMixture(jnp.array([1.0, 0]), outcome[None], jnp.ones((1, 2)), None, None)
 
     task = task_of("room")
     agent = Known.of(task, lambda memory, position, skill: 2 * skill - position, scale=2.0)
@@ -91,7 +86,7 @@ def test_a_learner_reaches_goals_and_the_run_is_left_alone(tmp_path):
 
 def test_a_run_that_cannot_serve_says_why(smoke_run, tmp_path):
     with pytest.raises(empjax.EmpjaxError, match="no notion of a goal"):
-        empjax.downstream(FIXTURES / "format_2/everything")
+        empjax.downstream(FIXTURES / "format_3/walk", world="tests.custom.worlds:Walk")
     with pytest.raises(empjax.EmpjaxError, match="no goal task for 'skills'"):
         empjax.downstream(smoke_run, "skills")
     with pytest.raises(empjax.EmpjaxError, match="Did you mean 'skill_for'"):

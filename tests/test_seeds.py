@@ -7,10 +7,9 @@ import pytest
 
 import empjax
 from empjax.devices import parallel
-from empjax.training import loop
-from empjax.training.problem import Problem
+from empjax.training import program
 
-from .helpers import configure
+from .helpers import configure, trainer_of
 
 CONFIG = configure("room", "direct,smoke", seed=3, training__optimizer="adam")
 
@@ -43,15 +42,16 @@ def test_seeds_resume_from_different_iterations(seeds, tmp_path):
 
 
 def test_the_others_go_on_when_a_seed_fails_and_the_loop_is_traced_once(tmp_path, monkeypatch):
-    advance, traces = loop.Trainer.advance, []
+    advance, traces = program.advance, []
 
-    def poisoned(self, seed, state, first):
+    def poisoned(shared, seed, state, first, end):
         traces.append(seed)
-        state, metrics = advance(self, seed, state, first)
+        state, metrics = advance(shared, seed, state, first, end)
         nats = jax.numpy.where((seed == 4) & (first == 2), np.nan, metrics["train_nats"])
         return state, {"train_nats": nats}
 
-    monkeypatch.setattr(loop.Trainer, "advance", poisoned)
+    monkeypatch.setattr(program, "advance", poisoned)
+    monkeypatch.setattr(program, "programs", {})
     (tmp_path / "seed-5").mkdir()
     (tmp_path / "seed-5/notes.txt").write_text("mine")
     runs = empjax.train_seeds(CONFIG, 4, tmp_path)
@@ -63,12 +63,13 @@ def test_the_others_go_on_when_a_seed_fails_and_the_loop_is_traced_once(tmp_path
 def test_seeds_that_train_together_as_on_an_accelerator_match_those_that_do_not():
     # On a CPU, a batch of larger eigenproblems can deadlock. See BUILD.md.
     small = {"posterior__hidden": (4,), "agent__hypernetwork_hidden": (4,), "log_every": 4}
-    trainer = loop.Trainer(Problem(configure("room", "direct,smoke", **small)), seeds=2)
-    arguments = trainer.stack([(seed, trainer.untrained(seed)) for seed in (0, 1)])
-    together = parallel.Plan(size=2, groups=1).jit(trainer.advance)
+    trainer, *starts = trainer_of(configure("room", "direct,smoke", **small), seeds=2)
+    rows = [(np.uint32(n), x[:2], np.int32(0), np.int32(4)) for n, x in enumerate(starts)]
+    arguments = trainer.shared, *jax.tree.map(lambda *x: np.stack(x), *rows)
+    together = parallel.Plan(size=2, groups=1).jit(program.advance)
     # The eigenvectors stay behind a condition, where `vmap` would compute them at every step.
     assert "stablehlo.case" in together.lower(*arguments).as_text()
-    apart = jax.device_get(trainer.program.result()(*arguments))
+    apart = jax.device_get(trainer.program(*arguments))
     chex.assert_trees_all_close(together(*arguments)[1], apart[1], atol=0.02)
 
 

@@ -1,6 +1,6 @@
-"""The agent and its networks."""
+"""The agent, its architecture, and its episodes."""
 
-from .agent import Agent, Context
+from .agent import Agent, Context, Skillset
 from .spec import Spec
 
-__all__ = ["Agent", "Context", "Spec"]
+__all__ = ["Agent", "Context", "Skillset", "Spec"]

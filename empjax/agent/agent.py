@@ -1,6 +1,6 @@
 """`Agent`: an encoder, a hypernetwork and a skill-conditioned policy."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -9,10 +9,13 @@ from flax import struct
 from jax.flatten_util import ravel_pytree
 
 from ..devices.parallel import full_precision
-from ..envs.observations import one_sample
-from ..networks.policies import Hypernetwork
-from ..networks.posteriors import Density
+from ..envs.statistics import Statistics
+from ..networks.policies import Hypernetwork, directions
+from ..networks.skills import Density
+from ..types import ArrayLike, Key, Observation, Params, PyTree
 from .spec import Spec
+
+LINEAR_RANGE = 5.0  # Past this, a normalised entry grows only by its logarithm.
 
 
 class Context(NamedTuple):
@@ -21,36 +24,48 @@ class Context(NamedTuple):
     `time` counts the steps since the reset, for a policy with a clock.
     """
 
-    carry: Any
+    carry: PyTree
     features: jax.Array
-    time: Any = None
+    time: ArrayLike = None
 
 
 class Skillset(NamedTuple):
-    """θ_z, and the context's time when the skill started."""
+    """θ_z, and the context's time and features when the skill started."""
 
-    weights: Any
-    start: Any
+    weights: Params
+    time: ArrayLike
+    features: jax.Array
 
 
 class Agent(struct.PyTreeNode):
-    """A pytree whose calls each take one sample, so `jax.jit` and `jax.vmap` apply to them.
+    """A trained or untrained agent. `empjax.train` and `empjax.load` return one.
+
+    It is a pytree whose calls each take one sample, so `jax.jit` and `jax.vmap` apply to them.
+
+    >>> import empjax
+    >>> agent = empjax.train(empjax.load_config("password", "direct,smoke")).agent
+    >>> env, params = empjax.make("password")
+    >>> observation, state = env.reset(jax.random.key(0), params)
+    >>> context = agent.begin(observation)
+    >>> action = agent.act(agent.skillset(context), context, skill=[0.5, -0.5])
+    >>> observation, state, *_ = env.step(jax.random.key(1), state, action, params)
+    >>> agent.features(agent.observe(context, action, observation)).shape
+    (21,)
 
     Attributes:
         spec: The spaces and the architecture.
         params: The weights: "encoder" (η), and "policy" and "hypernetwork" (together λ).
-        statistics: The "centre" and "scale" by which observations are normalised and, from a
-            user's world, which entries are the "outcome" and their "resolution".
+        statistics: How observations are normalised, and what the outcome of a skill is.
         posterior: The weights of the posterior that the evaluator last fitted to this agent.
     """
 
     spec: Spec = struct.field(pytree_node=False)
-    params: Any = struct.field(repr=False)
-    statistics: Any = struct.field(repr=False)
-    posterior: Any = struct.field(repr=False, default=None)
+    params: dict[str, Params] = struct.field(repr=False)
+    statistics: Statistics = struct.field(repr=False)
+    posterior: Params = struct.field(repr=False, default=None)
 
     @classmethod
-    def create(cls, key: jax.Array, spec: Spec, statistics: dict[str, Any]) -> "Agent":
+    def create(cls, key: Key, spec: Spec, statistics: Statistics) -> "Agent":
         """Returns an untrained agent."""
         keys = jax.random.split(key, 4)
         seen = jnp.zeros(spec.observations.size if spec.own_encoder else spec.embedding_size())
@@ -58,10 +73,10 @@ class Agent(struct.PyTreeNode):
         (_, features), core = spec.encoder_module().init_with_output(keys[0], *blank)
         encoder = {"core": core}
         for index, image in enumerate(spec.observations.images):
-            weights = spec.keypoints_module().init(keys[3], jnp.zeros(image.layout))
-            encoder[_keypoints(index)] = weights
+            weights = spec.embedder().module().init(keys[3], jnp.zeros(image.layout))
+            encoder[_embedder_name(spec, index)] = weights
         inputs = features if spec.hypernetwork else jnp.tile(features, 2)
-        policy = spec.policy_module().init(keys[1], jnp.zeros(spec.skill_dim), inputs, 0.0)
+        policy = spec.policy_module().init(keys[1], jnp.zeros(spec.skills.size), inputs, 0.0)
         agent = cls(spec, {"encoder": encoder, "policy": policy}, statistics)
         if not spec.hypernetwork:
             return agent
@@ -75,12 +90,12 @@ class Agent(struct.PyTreeNode):
     def skill_steps(self) -> int:
         return self.spec.skill_steps
 
-    def begin(self, observation: Any, key: jax.Array | None = None) -> Context:
+    def begin(self, observation: Observation, key: Key | None = None) -> Context:
         """Returns the context after the reset. `key` is as in `observe`."""
         return self.encode(None, None, observation, self.context_noise(key))
 
     def observe(
-        self, context: Context, action: Any, observation: Any, key: jax.Array | None = None
+        self, context: Context, action: ArrayLike, observation: Observation, key: Key | None = None
     ) -> Context:
         """Returns the next context: the mean of p_η(c′ | c, a, o′) or, given a key, a sample."""
         return self.encode(context, action, observation, self.context_noise(key))
@@ -95,23 +110,27 @@ class Agent(struct.PyTreeNode):
         Without a hypernetwork this is c0 itself, which one shared policy then reads.
         """
         if not self.spec.hypernetwork:
-            return Skillset(context.features, context.time)
+            return Skillset(None, context.time, context.features)
         base, unravel = ravel_pytree(self.params["policy"])
-        return Skillset(unravel(base + self.hypernetwork(context)[0]), context.time)
+        return Skillset(
+            unravel(base + self.hypernetwork(context)[0]), context.time, context.features
+        )
 
-    def act(self, skillset: Any, context: Context, skill: Any) -> jax.Array:
+    def act(self, skillset: Skillset, context: Context, skill: ArrayLike) -> jax.Array:
         """Returns the noise-free action of a skill in [−1, 1]^d, ready for `env.step`."""
         return self.action(self.raw_action(skillset, context, skill))
 
-    def log_posterior(self, context: Context, observation: Any, skill: Any) -> jax.Array:
+    def log_posterior(
+        self, context: Context, observation: Observation, skill: ArrayLike
+    ) -> jax.Array:
         """Returns log q(z | c0, o_n), where `context` is c0 and `observation` is o_n."""
-        density = self.density(context.features, self.outcome(observation))
-        return density.log_prob(self._skill(skill))
+        density = self.density(context.features, self.outcome(context.features, observation))
+        return density.log_prob(self.spec.skills.checked(skill))
 
-    def skill_for(self, context: Context, goal_observation: Any) -> jax.Array:
+    def skill_for(self, context: Context, goal_observation: Observation) -> jax.Array:
         """Returns the skill that ends at `goal_observation`, when it starts from `context`."""
-        density = self.density(context.features, self.outcome(goal_observation))
-        return jnp.clip(density.peak(), -1, 1)
+        outcome = self.outcome(context.features, goal_observation)
+        return self.density(context.features, outcome).peak()
 
     # The calls below serve the methods and the figures.
 
@@ -121,18 +140,29 @@ class Agent(struct.PyTreeNode):
         return self.spec.posterior_module().apply(self.posterior, features, outcome)
 
     @full_precision()
-    def raw_action(self, skillset: Any, context: Context, skill: Any) -> jax.Array:
+    def raw_action(self, skillset: Skillset, context: Context, skill: ArrayLike) -> jax.Array:
         """Returns the policy's output, before it is clipped into an action."""
-        weights, inputs = skillset.weights, context.features
+        weights, inputs, skills = skillset.weights, context.features, self.spec.skills
+        if "motion_gain" in self.statistics:
+            gain = self.statistics["motion_gain"]
+            gain = jnp.pad(gain, (0, len(inputs) - len(gain)))
+            moved = jnp.clip(gain * (inputs - skillset.features), -LINEAR_RANGE, LINEAR_RANGE)
+            inputs = jnp.where(gain > 0, moved, inputs)
         if not self.spec.hypernetwork:
-            weights, inputs = self.params["policy"], jnp.concatenate([inputs, weights])
+            weights, inputs = self.params["policy"], jnp.concatenate([inputs, skillset.features])
         phase = None
         if self.spec.clock:
-            phase = jnp.minimum((context.time - skillset.start + 0.5) / self.skill_steps, 1)
-        return self.spec.policy_module().apply(weights, self._skill(skill), inputs, phase)
+            phase = jnp.minimum((context.time - skillset.time + 0.5) / self.skill_steps, 1)
+        embedded = skills.embed(skills.checked(skill))
+        return self.spec.policy_module().apply(weights, embedded, inputs, phase)
 
+    def bounded(self, raw_action: jax.Array) -> jax.Array:
+        """Returns a raw action in [−1, 1], by tanh or by clipping as the spec says."""
+        return jnp.tanh(raw_action) if self.spec.squash else jnp.clip(raw_action, -1, 1)
+
+    @full_precision()
     def action(self, raw_action: jax.Array) -> jax.Array:
-        """Returns the action of a raw_action.
+        """Returns the action that the environment gets.
 
         Inside the dead zone the agent rests. Where observations are coarse, as pixels are, a
         policy without one keeps correcting an error that it cannot see, and drifts off its target.
@@ -140,15 +170,24 @@ class Agent(struct.PyTreeNode):
         raw_action = jnp.tanh(raw_action) if self.spec.squash else raw_action
         if self.spec.dead_zone:
             raw_action = jnp.where(jnp.abs(raw_action) < self.spec.dead_zone, 0, raw_action)
+        if self.spec.steering:
+            closeness = raw_action[:2] @ directions(self.spec.actions.size)
+            raw_action = raw_action[2:] + self.spec.steering * closeness
         return self.spec.actions.from_raw(raw_action)
 
     @full_precision()
-    def hypernetwork(self, context: Context) -> Any:
-        """Returns what c0 adds to the policy's weights, and the hidden layer behind that."""
+    def hypernetwork(self, context: Context) -> tuple[jax.Array, jax.Array]:
+        """Returns what c0 adds to the policy's weights, and the hidden layer that gave it."""
         return self._hypernetwork().apply(self.params["hypernetwork"], context.features)
 
     @full_precision()
-    def encode(self, context: Context | None, action: Any, observation: Any, noise: Any) -> Context:
+    def encode(
+        self,
+        context: Context | None,
+        action: ArrayLike,
+        observation: Observation,
+        noise: jax.Array | None,
+    ) -> Context:
         """Steps the encoder, from the reset if `context` is None, with noise already drawn."""
         actions = self.spec.actions
         carry = None if context is None else context.carry
@@ -160,48 +199,73 @@ class Agent(struct.PyTreeNode):
             return Context(carry, features)
         return Context(carry, features, jnp.int32(0) if context is None else context.time + 1)
 
-    def context_noise(self, key: jax.Array | None, *steps: int) -> jax.Array | None:
+    def context_noise(self, key: Key | None, *steps: int) -> jax.Array | None:
         """Draws the noise that `encode` takes."""
         return None if key is None else jax.random.normal(key, (*steps, self.spec.context_size))
 
-    def normalise(self, observation: Any) -> jax.Array:
+    def normalise(self, observation: Observation) -> jax.Array:
         """Returns an observation as one flat vector, with entries in about [−1, 1]."""
         flat = self.spec.observations.flatten(observation)
-        return (flat - self.statistics["centre"]) / self.statistics["scale"]
+        return self._tamed((flat - self.statistics["centre"]) / self.statistics["scale"])
 
-    def outcome(self, observation: Any, key: jax.Array | None = None) -> jax.Array:
-        """Returns what a posterior sees of o_n. Given a key, it has the resolution's noise."""
-        flat, statistics = self.normalise(observation), self.statistics
-        if "outcome" not in statistics:
-            return flat
+    def outcome(
+        self, features: jax.Array, observation: Observation, key: Key | None = None
+    ) -> jax.Array:
+        """Returns o_n as a posterior sees it, after a skill that started with these `features`.
+
+        Given a key, it has the noise that sets the resolution.
+        """
+        flat, found = self.spec.observations.flatten(observation), self.statistics
+        centre, scale = (
+            found[f"outcome_{x}" if "outcome_scale" in found else x] for x in ("centre", "scale")
+        )
+        flat -= centre
+        if "start_entries" in found:
+            flat -= (found["start_weights"] * features[found["start_entries"]]).sum(1)
+        if "outcome" not in found:
+            return flat / scale
         if key is not None:
-            spread = statistics["resolution"] / statistics["scale"]
-            flat += spread * jax.random.normal(key, flat.shape)
-        return flat * statistics["outcome"]
+            flat += found["resolution"] * jax.random.normal(key, flat.shape)
+        return self._tamed(flat / scale) * found["outcome"]
 
     def embed(self, normalised: jax.Array) -> jax.Array:
-        """Returns a normalised observation with each image replaced by its keypoints."""
-        module, weights = self.spec.keypoints_module(), self.params["encoder"]
+        """Returns a normalised observation with each image replaced by its embedding."""
+        module, weights = self.spec.embedder().module(), self.params["encoder"]
         return self.spec.observations.embed(
-            normalised, lambda index, image: module.apply(weights[_keypoints(index)], image)
+            normalised, lambda index, x: module.apply(weights[_embedder_name(self.spec, index)], x)
         )
 
-    def with_params(self, **parts: Any) -> "Agent":
-        return self.replace(params={**self.params, **parts})
+    def with_params(self, **parts: Params) -> "Agent":
+        """Returns the agent with those of `parts` that it has, and ignores the others."""
+        own = {name: x for name, x in parts.items() if name in _PARTS}
+        return self.replace(params=self.params | own)
 
-    def with_fixed_keypoints(self) -> "Agent":
-        """Returns the same agent, but no gradient reaches its keypoints."""
+    def with_fixed_embedders(self) -> "Agent":
+        """Returns the same agent, except that no gradient reaches its image embedders."""
         encoder = self.params["encoder"]
         return self.with_params(encoder=jax.lax.stop_gradient(encoder) | {"core": encoder["core"]})
 
-    def _skill(self, skill: Any) -> jax.Array:
-        return one_sample("skill", skill, (self.skill_dim,))
+    def _tamed(self, flat: jax.Array) -> jax.Array:
+        """Shrinks far-out entries, so that one bad reading cannot upset a network."""
+        if "outcome_scale" not in self.statistics:  # Its scales were declared, or are older.
+            return flat
+
+        def shrink(x: jax.Array) -> jax.Array:
+            beyond = jnp.log1p(jnp.clip(jnp.abs(x) - LINEAR_RANGE, 0, 1e30))
+            return jnp.clip(x, -LINEAR_RANGE, LINEAR_RANGE) + jnp.sign(x) * beyond
+
+        return self.spec.observations.embed(
+            flat, lambda _, image: jnp.clip(image, -LINEAR_RANGE, LINEAR_RANGE).ravel(), shrink
+        )
 
     def _hypernetwork(self) -> Hypernetwork:
         size = optax.tree.size(self.params["policy"])
         return Hypernetwork(size, self.spec.hypernetwork_hidden, self.spec.hypernetwork_gain)
 
 
-def _keypoints(index: int) -> str:
+_PARTS = ("encoder", "policy", "hypernetwork")
+
+
+def _embedder_name(spec: Spec, index: int) -> str:
     """Names the weights that read image number `index`."""
-    return f"keypoints{index or ''}"
+    return f"{spec.image_encoder}{index or ''}"

@@ -1,7 +1,6 @@
 """The protocols that a user's encoder and posterior follow, and the checks that they do."""
 
 import dataclasses
-from typing import Any
 
 import flax.linen as nn
 import jax
@@ -11,7 +10,9 @@ from ..envs import checks
 from ..envs.actions import Actions
 from ..envs.observations import Observations
 from ..errors import EmpjaxError
-from . import Agent, Spec
+from ..types import Params, PyTree
+from .agent import Agent
+from .spec import Spec
 
 ENCODER = (
     "An encoder is a linen module: (carry, action, observation) -> (carry, features), where the "
@@ -23,7 +24,7 @@ POSTERIOR = (
 )
 
 
-def attach_encoder(agent: Agent, encoder: Any) -> Agent:
+def attach_encoder(agent: Agent, encoder: nn.Module | None) -> Agent:
     """Gives a restored agent back the user's encoder, if it was trained with one."""
     if agent.spec.encoder != "own":
         if encoder is not None:
@@ -45,10 +46,10 @@ def attach_encoder(agent: Agent, encoder: Any) -> Agent:
     return agent.replace(spec=spec)
 
 
-def encoder_size(encoder: Any, actions: Actions, observations: Observations) -> int:
+def encoder_size(encoder: nn.Module, actions: Actions, observations: Observations) -> int:
     """Traces a reset and a step of the user's encoder. Returns the length of its features."""
 
-    def two_steps() -> Any:
+    def two_steps() -> PyTree:
         inputs = jnp.zeros(actions.size), observations.unflatten(jnp.zeros(observations.size))
         first, weights = encoder.init_with_output(jax.random.key(0), None, *inputs)
         return weights, first, encoder.apply(weights, first[0], *inputs)
@@ -63,13 +64,13 @@ def encoder_size(encoder: Any, actions: Actions, observations: Observations) -> 
     return len(first[1])
 
 
-def check_posterior(posterior: Any, spec: Spec) -> None:
+def check_posterior(posterior: nn.Module, spec: Spec) -> None:
     """Traces the user's posterior on the inputs that it will get."""
 
-    def calls() -> Any:
+    def calls() -> PyTree:
         inputs = jnp.zeros(spec.feature_size()), jnp.zeros(spec.embedding_size())
         found, weights = posterior.init_with_output(jax.random.key(0), *inputs)
-        return weights, found.log_prob(jnp.zeros(spec.skill_dim)), found.mean()
+        return weights, found.log_prob(spec.skills.blank()), found.mean()
 
     _require_module("posterior", posterior, POSTERIOR)
     with checks.tracing("The posterior", POSTERIOR):
@@ -82,7 +83,7 @@ def check_posterior(posterior: Any, spec: Spec) -> None:
         )
 
 
-def _require_module(what: str, module: Any, protocol: str) -> None:
+def _require_module(what: str, module: object, protocol: str) -> None:
     if not isinstance(module, nn.Module):
         raise EmpjaxError(f"{what}= takes an instance of a module, not {module!r:.80}. {protocol}")
     try:
@@ -91,6 +92,6 @@ def _require_module(what: str, module: Any, protocol: str) -> None:
         raise EmpjaxError(f"The {what} has a list, dict or array as a field. Use tuples.") from None
 
 
-def _require_weights(what: str, weights: Any, protocol: str) -> None:
+def _require_weights(what: str, weights: Params, protocol: str) -> None:
     if set(weights) - {"params"} or any(x.dtype != jnp.float32 for x in jax.tree.leaves(weights)):
         raise EmpjaxError(f"The {what} has variables that are not float32 parameters. {protocol}")

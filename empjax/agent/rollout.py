@@ -1,138 +1,153 @@
-"""An episode: the history, then one skill. Everything here is for one sample."""
+"""An agent's episode: the history, and then one skill. Everything here is for one sample."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
+import chex
 import jax
+import jax.numpy as jnp
 import numpy as np
 import optax
 
-from ..envs.task import Episode, Task
-from . import Agent, Context
+from ..envs.episodes import Episodes
+from ..envs.task import Task, TaskState
+from ..types import ArrayLike, Key, Observation, PyTree
+from .agent import Agent, Context, Skillset
 
 
 class History(NamedTuple):
-    """What happened before the skill. Any encoder can read it, with `recall`."""
+    """What the agent did and saw, from the reset on. `encode_history` turns it into a context."""
 
-    state: Any  # The task's.
-    first: Any  # The reset observation.
+    first: Observation
     actions: jax.Array
-    observations: Any
+    observations: Observation
 
 
 class Carry(NamedTuple):
     """The world and the agent between two steps."""
 
-    state: Episode
-    observation: Any
+    state: TaskState
     context: Context
 
 
 class Step(NamedTuple):
-    """One step of a skill: the raw_action before noise, the action, and what followed."""
+    """One step of a skill.
+
+    Attributes:
+        raw_action: The policy's output, before any noise. Gradients pass through this field only.
+        action: What the environment got.
+        live: The episode had not ended before this step.
+        after: The world and the agent after it.
+    """
 
     raw_action: jax.Array
     action: jax.Array
+    live: jax.Array
     after: Carry
+
+    @property
+    def observation(self) -> Observation:
+        return self.after.state.observation
 
 
 class Ending(NamedTuple):
-    """A sample for a posterior: c0's features, the normalised outcome, and z."""
+    """A sample for a posterior: c0's features, the outcome, z, and whether there was no NaN."""
 
     context: jax.Array
     outcome: jax.Array
     skill: jax.Array
+    valid: ArrayLike = True
 
 
 class Keys(NamedTuple):
     """An episode's randomness. Rollouts that share it differ only by what the agent does."""
 
-    history: jax.Array
-    context: jax.Array
-    skill: jax.Array
-    steps: jax.Array
-    noise: jax.Array
-    outcome: jax.Array
-    blur: jax.Array
-    probe: jax.Array
+    history: Key
+    context: Key
+    skill: Key
+    steps: Key
+    noise: Key
+    outcome: Key
+    blur: Key
+    perturbation: Key
 
     @classmethod
-    def split(cls, key: jax.Array) -> "Keys":
+    def split(cls, key: Key) -> "Keys":
         return cls(*jax.random.split(key, len(cls._fields)))
 
 
-def draw_skill(key: jax.Array, agent: Agent) -> jax.Array:
-    """Returns z ~ U(−1, 1)^d."""
-    return jax.random.uniform(key, (agent.skill_dim,), minval=-1)
+def draw_noise(key: Key, task: Task, agent: Agent) -> jax.Array:
+    """Returns standard normal noise for each raw action of a skill."""
+    return jax.random.normal(key, (task.skill_steps, agent.spec.raw_action_size))
 
 
-def draw_noise(key: jax.Array, task: Task, agent: Agent) -> jax.Array:
-    """Returns standard normal noise for each raw_action of a skill."""
-    return jax.random.normal(key, (task.skill_steps, agent.spec.actions.size))
+def run_history(key: Key, task: Task, agent: Agent) -> tuple[TaskState, History, jax.Array]:
+    """Resets the world and takes the history's steps. No gradient passes through them.
 
-
-def run_history(key: jax.Array, task: Task, agent: Agent) -> History:
-    """Resets the world and takes the history steps. No gradient passes through them."""
+    Returns:
+        The state at the end, the history, and whether the episode was live before each step.
+    """
     keys = jax.random.split(key, (task.history_steps + 1, 2))
-    start = task.reset(keys[0, 0])
+    start = task.start(keys[0, 0])
+
+    def step(state: TaskState, keys: Key) -> tuple[TaskState, PyTree]:
+        action = task.history_action(keys[0], state.observation, agent.spec.actions)
+        after = task.step(keys[1], state, action)
+        return after, (action, after.observation, ~state.done)
+
     if task.history == "skills":
-        return _chain_skills(keys[1:], task, jax.lax.stop_gradient(agent), *start)
-
-    def step(carry: Any, keys: jax.Array) -> Any:
-        action = task.history_action(keys[0], carry[1], agent.spec.actions)
-        state, observation, _ = task.step(keys[1], carry[0], action)
-        return (state, observation), (action, observation)
-
-    (state, _), (actions, observations) = jax.lax.scan(step, start, keys[1:])
-    return History(state, start[1], actions, observations)
+        end, found = _chain_skills(keys[1:], task, jax.lax.stop_gradient(agent), start)
+    else:
+        end, found = jax.lax.scan(step, start, keys[1:])
+    return end, History(start.observation, *found[:2]), found[2]
 
 
-def _chain_skills(keys: jax.Array, task: Task, agent: Agent, state: Episode, first: Any) -> History:
-    """Runs random skills, one after another. The first is cut short so that the last is whole."""
+def _chain_skills(keys: Key, task: Task, agent: Agent, start: TaskState) -> PyTree:
+    """Runs random skills in a row. The first is cut short, so that the last one is complete."""
 
-    def step(carry: Any, inputs: Any) -> Any:
+    def step(carry: PyTree, inputs: PyTree) -> PyTree:
         (state, context, plan), (keys, starts) = carry, inputs
-        plan = optax.tree.where(starts, (agent.skillset(context), draw_skill(keys[0], agent)), plan)
+        fresh = agent.skillset(context), agent.spec.skills.sample(keys[0])
+        plan = optax.tree.where(starts, fresh, plan)
         action = agent.act(plan[0], context, plan[1])
-        state, observation, _ = task.step(keys[1], state, action)
-        return (state, agent.observe(context, action, observation), plan), (action, observation)
+        after = task.step(keys[1], state, action)
+        context = agent.observe(context, action, after.observation)
+        return (after, context, plan), (action, after.observation, ~state.done)
 
-    context, time = agent.begin(first), np.arange(task.history_steps)
+    context, time = agent.begin(start.observation), np.arange(task.history_steps)
     starts = (time == 0) | ((task.history_steps - time) % task.skill_steps == 0)
-    carry = state, context, (agent.skillset(context), np.zeros(agent.skill_dim, np.float32))
-    end, (actions, observations) = jax.lax.scan(step, carry, (keys, starts))
-    return History(end[0], first, actions, observations)
+    carry = start, context, (agent.skillset(context), agent.spec.skills.blank())
+    end, found = jax.lax.scan(step, carry, (keys, starts))
+    return end[0], found
 
 
-def encode_history(agent: Agent, history: History, key: jax.Array | None = None) -> Carry:
-    """Encodes a history into c0. With a key, each context is sampled."""
-    return encode_history_steps(agent, history, key)[0]
+def encode_history(
+    agent: Agent, history: History, key: Key | None = None
+) -> tuple[Context, Context]:
+    """Returns the context after `history`, and the ones before it, stacked. A key samples them."""
 
-
-def encode_history_steps(
-    agent: Agent, history: History, key: jax.Array | None = None
-) -> tuple[Carry, Context]:
-    """As `recall`, and also returns the contexts before c0, stacked."""
-
-    def step(context: Context, inputs: Any) -> Any:
+    def step(context: Context, inputs: PyTree) -> tuple[Context, Context]:
         return agent.encode(context, *inputs), context
 
-    steps = len(history.actions)
-    noise = agent.context_noise(key, steps + 1)
+    noise = agent.context_noise(key, len(history.actions) + 1)
     first, rest = (None, None) if noise is None else (noise[0], noise[1:])
     inputs = (history.actions, history.observations, rest)
-    context, earlier = jax.lax.scan(step, agent.encode(None, None, history.first, first), inputs)
-    observation = jax.tree.map(lambda x: x[-1], history.observations) if steps else history.first
-    return Carry(history.state, observation, context), earlier
+    return jax.lax.scan(step, agent.encode(None, None, history.first, first), inputs)
+
+
+def run_to_start(key: Key, task: Task, agent: Agent, context_key: Key | None = None) -> Carry:
+    """Runs a history and encodes it. Returns the point from which a skill starts."""
+    state, history, _ = run_history(key, task, agent)
+    return Carry(state, encode_history(agent, history, context_key)[0])
 
 
 def run_skill(
-    key: jax.Array,
+    key: Key,
     task: Task,
     agent: Agent,
-    carry: Carry,
-    skillset: Any,
+    start: Carry,
     skill: jax.Array,
     action_noise: jax.Array | None = None,
+    skillset: Skillset | None = None,
     sample_contexts: bool = False,
 ) -> tuple[Carry, Step]:
     """Runs one skill. No gradient passes through the world.
@@ -141,57 +156,91 @@ def run_skill(
         key: The world's noise, and the contexts'.
         task: The world.
         agent: The agent.
-        carry: Where the skill starts.
-        skillset: θ_z, from `agent.skillset`.
+        start: Where the skill starts.
         skill: z.
-        action_noise: (steps, size), added to the raw_actions.
-        sample_contexts: Samples each context, instead of taking its mean.
+        action_noise: (steps, action size), added to the raw actions.
+        skillset: θ_z, if it is not the one that the agent gives at `start`.
+        sample_contexts: Samples each context, in place of taking its mean.
 
     Returns:
         Where the skill ends, and its steps, stacked.
     """
+    if action_noise is not None:
+        chex.assert_shape(action_noise, (task.skill_steps, agent.spec.raw_action_size))
+    weights = agent.skillset(start.context) if skillset is None else skillset
 
-    def step(carry: Carry, inputs: Any) -> tuple[Carry, Step]:
+    def step(carry: Carry, inputs: PyTree) -> tuple[Carry, Step]:
         key, noise, context_noise = inputs
-        raw_action = agent.raw_action(skillset, carry.context, skill)
-        noisy = jax.lax.stop_gradient(raw_action if noise is None else raw_action + noise)
-        action = agent.action(noisy)
-        state, observation, _ = task.step(key, carry.state, action)
-        context = agent.encode(carry.context, action, observation, context_noise)
-        after = Carry(state, observation, context)
-        return after, Step(raw_action, action, after)
+        raw_action = agent.raw_action(weights, carry.context, skill)
+        noisy = raw_action if noise is None else raw_action + noise
+        action = agent.action(jax.lax.stop_gradient(noisy))
+        state = task.step(key, carry.state, action)
+        after = Carry(state, agent.encode(carry.context, action, state.observation, context_noise))
+        return after, Step(raw_action, action, ~carry.state.done, after)
 
     keys = jax.random.split(key, task.skill_steps + 1)
     # Drawn outside the scan, or XLA would draw it again for each rollout that shares it.
     context_noise = agent.context_noise(keys[0] if sample_contexts else None, task.skill_steps)
-    return jax.lax.scan(step, carry, (keys[1:], action_noise, context_noise))
+    return jax.lax.scan(step, start, (keys[1:], action_noise, context_noise))
 
 
-def ending(key: jax.Array, agent: Agent, start: Carry, end: Carry, skill: jax.Array) -> Ending:
+def ending(key: Key, agent: Agent, start: Carry, end: Carry, skill: jax.Array) -> Ending:
     """Returns what a posterior may know of a skill that ran from `start` to `end`."""
-    return Ending(agent.features(start.context), agent.outcome(end.observation, key), skill)
+    context = agent.features(start.context)
+    outcome = agent.outcome(context, end.state.observation, key)
+    return Ending(context, outcome, skill, ~end.state.failed)
 
 
-def run_episode(
-    key: jax.Array, task: Task, agent: Agent, noise_scale: Any = None, sample_contexts: bool = False
-) -> Ending:
-    """Runs a history and a random skill. The defaults are those of an evaluation episode."""
-    keys = Keys.split(key)
-    history = run_history(keys.history, task, agent)
-    start = encode_history(agent, history, keys.context if sample_contexts else None)
-    return run_from(keys, task, agent, start, noise_scale, sample_contexts)
+def ending_of(key: Key, agent: Agent, episode: Episodes) -> Ending:
+    """As `ending`, from one episode that `play` gave."""
+    assert episode.context is not None and episode.skill is not None
+    outcome = agent.outcome(episode.context, episode.last, key)
+    return Ending(episode.context, outcome, episode.skill, ~episode.failed)
 
 
-def run_from(
+def play(
     keys: Keys,
     task: Task,
     agent: Agent,
-    start: Carry,
-    noise_scale: Any = None,
+    noise_scale: ArrayLike | None = None,
+    skill: jax.Array | None = None,
     sample_contexts: bool = False,
-) -> Ending:
-    """Runs a random skill from `start`."""
-    skill, skillset = draw_skill(keys.skill, agent), agent.skillset(start.context)
+) -> Episodes:
+    """Plays a history and one skill. The defaults give an evaluation episode.
+
+    Args:
+        keys: The episode's randomness.
+        task: The world.
+        agent: The agent.
+        noise_scale: The s.d. of the noise on the skill's raw actions.
+        skill: z. By default, it is drawn from the prior.
+        sample_contexts: Samples each context, in place of taking its mean.
+    """
+    state, history, live = run_history(keys.history, task, agent)
+    context, earlier = encode_history(agent, history, keys.context if sample_contexts else None)
+    skill = agent.spec.skills.sample(keys.skill) if skill is None else skill
     noise = None if noise_scale is None else noise_scale * draw_noise(keys.noise, task, agent)
-    end, _ = run_skill(keys.steps, task, agent, start, skillset, skill, noise, sample_contexts)
-    return ending(keys.outcome, agent, start, end, skill)
+    end, steps = run_skill(
+        keys.steps, task, agent, Carry(state, context), skill, noise, None, sample_contexts
+    )
+    before, during = (
+        (history.actions, history.observations, live),
+        (steps.action, steps.observation, steps.live),
+    )
+    actions, observations, live = jax.tree.map(lambda *x: jnp.concatenate(x), before, during)
+    episode = Episodes(
+        history.first,
+        actions,
+        observations,
+        end.state.observation,
+        live,
+        end.state.failed,
+        skill,
+        steps.raw_action if noise is None else steps.raw_action + noise,
+        context.features,
+        jnp.vstack([earlier.features, context.features, steps.after.context.features]),
+    )
+    if task.abilities.position:
+        bodies = task.bodies(state)[None], jax.vmap(task.bodies)(steps.after.state)
+        episode = episode._replace(bodies=jnp.concatenate(bodies))
+    return episode._replace(hidden=task.hidden(state)) if task.abilities.hidden else episode

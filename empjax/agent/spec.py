@@ -1,14 +1,16 @@
-"""`Spec`: everything about an agent but its numbers. It is what agent.json holds."""
+"""`Spec`: everything about an agent but its weights and statistics. It is what agent.json holds."""
 
 import dataclasses
 import math
 from typing import Any
 
 import flax.linen as nn
+import numpy as np
 
 from ..envs.actions import Actions
 from ..envs.observations import Observations, Part
 from ..errors import EmpjaxError
+from ..networks.embedders import EMBEDDERS, Embedder
 from ..networks.encoders import (
     GatedEncoder,
     IdentityEncoder,
@@ -16,9 +18,10 @@ from ..networks.encoders import (
     OwnEncoder,
     PlainEncoder,
 )
-from ..networks.keypoints import Keypoints
 from ..networks.policies import Policy
 from ..networks.posteriors import Posterior
+from ..networks.skills import SkillSpace, UniformSkills
+from ..types import Json
 
 
 @dataclasses.dataclass(frozen=True)
@@ -49,14 +52,17 @@ class Spec:
     clock: int = 0
     sharpness: float = 3.0
     history: str = "zero"
-    squash: bool = False  # The raw_action goes through tanh, as SAC needs.
+    squash: bool = False  # The raw action goes through tanh, and is not clipped.
+    image_encoder: str = "keypoints"
+    # With many discrete actions, the policy also gives a point in a plane where each action has a
+    # direction. Its closeness to an action, times this, is added to that action's score.
+    steering: float = 0.0
     # The evaluator's posterior is the same for every agent, and so not a setting.
     posterior_hidden: tuple[int, ...] = (48, 48)
     posterior_components: int = 3
-    posterior_keypoints: int = 6
 
     # A user's linen module. It is code, so it is passed again when the agent is loaded.
-    own_encoder: Any = None
+    own_encoder: nn.Module | None = None
 
     def __post_init__(self) -> None:
         if self.observations.images and self.encoder == "identity":
@@ -66,11 +72,11 @@ class Spec:
                 "untrained one."
             )
 
-    def to_json(self) -> dict[str, Any]:
+    def to_json(self) -> Json:
         return dataclasses.asdict(dataclasses.replace(self, own_encoder=None))
 
     @classmethod
-    def from_json(cls, content: dict[str, Any]) -> "Spec":
+    def from_json(cls, content: Json) -> "Spec":
         def tuples(fields: dict[str, Any]) -> dict[str, Any]:
             return {name: tuple(x) if isinstance(x, list) else x for name, x in fields.items()}
 
@@ -93,19 +99,44 @@ class Spec:
         start = self.gate_bias, self.feedback, self.rotate
         return GatedEncoder(self.context_size, *start, self.memory, self.encoder == "mixed")
 
-    def keypoints_module(self) -> Keypoints:
-        """Returns what reads an image for the encoder."""
-        return Keypoints(self.keypoints, self.image_filters, self.sharpness)
+    @property
+    def skills(self) -> SkillSpace:
+        return UniformSkills(self.skill_dim)
+
+    @property
+    def raw_action_size(self) -> int:
+        return self.actions.size + 2 * bool(self.steering)
+
+    def embedder(self) -> Embedder:
+        """Returns what reads an image for the encoder, and for the training posterior."""
+        return EMBEDDERS[self.image_encoder].for_encoder(vars(self))
 
     def embedding_size(self) -> int:
         """Returns the length of an observation as the encoder gets it."""
-        parts = self.observations.parts
-        return sum(2 * self.keypoints if part.image else math.prod(part.layout) for part in parts)
+        return sum(map(self._embedded_size, self.observations.parts))
+
+    def shows_observation(self) -> bool:
+        """Returns whether the representation starts with the embedded observation itself."""
+        return self.encoder in ("gated", "mixed", "identity")
+
+    def places_in_context(self) -> np.ndarray:
+        """Returns where the representation shows each flat entry of an observation, or −1."""
+        places, first = [], 0
+        for part in self.observations.parts:
+            entries = first + np.arange(math.prod(part.layout))
+            places.append(
+                entries if self.shows_observation() and not part.image else 0 * entries - 1
+            )
+            first += self._embedded_size(part)
+        return np.concatenate(places)
+
+    def _embedded_size(self, part: Part) -> int:
+        return len(self.embedder().labels()) if part.image else math.prod(part.layout)
 
     def feature_size(self) -> int:
         """Returns the length of the representation."""
         units = 0 if self.encoder == "identity" else self.context_size
-        return units + self.embedding_size() * (self.encoder in ("gated", "mixed", "identity"))
+        return units + self.embedding_size() * self.shows_observation()
 
     def learned_units(self) -> slice:
         """Returns the part of the representation that is not a copy of the observation."""
@@ -114,23 +145,23 @@ class Spec:
     def policy_module(self) -> Policy:
         products = self.products * min(self.embedding_size(), self.feature_size())
         return Policy(
-            self.actions.size,
+            self.raw_action_size,
             self.policy_hidden,
             self.policy_skip,
             products,
             self.clock,
-            not self.actions.low,
+            self.actions.discrete,
+            bool(self.steering),
         )
 
     def posterior_module(self) -> Posterior:
         """Returns the posterior that the evaluator fits."""
-        channels = max((image.layout[2] for image in self.observations.images), default=0)
         return Posterior(
-            self.skill_dim,
+            self.skills,
             self.posterior_hidden,
             self.posterior_components,
             1e-4,
             flexible=True,
             observations=self.observations,
-            keypoints=max(self.posterior_keypoints, 2 * channels),
+            embedder=EMBEDDERS[self.image_encoder].for_evaluator(self.observations.channels),
         )

@@ -1,20 +1,22 @@
 """Configs: the defaults, the variants, and checking what a user asks for."""
 
 from . import families
-from .checks import checked, differences, from_saved, override, resolve
+from .checks import checked, differences, flatten, from_saved, nest, override
 from .files import load_config
 from .settings import SEEDS
-from .variants import VARIANTS, build
+from .variants import VARIANTS, build, check_applied
 
 __all__ = [
     "SEEDS",
     "VARIANTS",
     "build",
+    "check_applied",
     "checked",
     "differences",
     "families",
+    "flatten",
     "from_saved",
     "load_config",
+    "nest",
     "override",
-    "resolve",
 ]

@@ -18,6 +18,8 @@ class Kind(NamedTuple):
         """As `read`, with an error that names the setting."""
         try:
             return self.read(value)
+        except EmpjaxError as error:
+            raise EmpjaxError(f"{key}: {error}") from None
         except (ValueError, TypeError, OverflowError):
             raise EmpjaxError(f"{key} must be {self.description}, not {value!r}.") from None
 
@@ -47,15 +49,26 @@ def choice(*names: str) -> Kind:
     return Kind(lambda value: _require(value in names, value), f"one of {', '.join(names)}")
 
 
-def several(kind: Kind, length: int | None = None) -> Kind:
+def several(kind: Kind, length: int | None = None, one_number_fits: bool = False) -> Kind:
+    """Returns a list of `kind`. With `one_number_fits`, "1,5" could as well mean 1.5."""
+
     def read(value: Any) -> tuple[Any, ...]:
         if isinstance(value, str):
+            _refuse_decimal_comma(value, one_number_fits)
             value = re.findall(r"""[^\s,()\[\]'"]+""", value)
         value = value.tolist() if hasattr(value, "tolist") else value
         items = tuple(map(kind.read, [value] if isinstance(value, int | float) else value))
         return _require(length in (None, len(items)), items)
 
     return Kind(read, f"a list of {length or 'any number of'} values, each {kind.description}")
+
+
+def _refuse_decimal_comma(text: str, one_number_fits: bool) -> None:
+    if re.search(r"\d,0\d", text) or (one_number_fits and re.fullmatch(r"\s*\d+,\d+\s*", text)):
+        raise EmpjaxError(
+            f"{text!r} could be one number or several. Write one number with a decimal point and "
+            "no separators, as in 0.05 or 1024, and several in brackets, as in '(1, 5)'."
+        )
 
 
 def optional(kind: Kind) -> Kind:
@@ -71,6 +84,7 @@ def _read_switch(value: Any) -> bool:
     return _require(word in on + off, word in on)
 
 
+ANY_NUMBER = Kind(lambda value: _require(not isinstance(value, bool), float(value)), "a number")
 SWITCH = Kind(_read_switch, "true or false")
 TEXT = Kind(lambda value: _require(isinstance(value, str), value), "text")
 NAME = Kind(lambda value: _require(isinstance(value, str | int), str(value)), "an index or a name")

@@ -13,14 +13,14 @@ SETTINGS: dict[str, tuple[Any, Kind]] = {
     "seed": (0, count(0, 2**32 - 1)),
     "iterations": (1000, count(1, 10**9)),
     "log_every": (None, optional(count(1, 10**6))),
-    "method": ("ensemble", choice("ensemble", "direct", *BASELINES)),
+    "method": ("ensemble", choice("ensemble", "direct", *BASELINES, "own")),
     "variants": ((), several(TEXT)),
     "world.name": ("password", TEXT),
     "world.history_steps": (None, optional(count(0, 100_000))),
     "world.skill_steps": (None, optional(_STEPS)),
     "world.history": ("zero", TEXT),
     "world.outcome": (None, optional(several(NAME))),
-    "world.resolution": (None, optional(several(number(0, 1e30)))),
+    "world.resolution": (None, optional(several(number(0, 1e30), one_number_fits=True))),
     "agent.skill_dim": (2, count(1, 32)),
     "agent.keypoints": (0, optional(count(0, 256))),
     "agent.image_filters": (0, count(0, 32)),
@@ -79,6 +79,7 @@ SETTINGS: dict[str, tuple[Any, Kind]] = {
     "sac.target_rate": (0.3, _SHARE),
     "sac.discount": (0.99, _SHARE),
     "sac.entropy_weight": ((0.05, 0.005), several(number(1e-9, 100), 2)),
+    "sac.squash": (True, SWITCH),
     "evaluation.rounds": (64, _STEPS),
     "evaluation.curve_rounds": (6, _STEPS),
     "evaluation.curve_points": (8, _STEPS),
@@ -86,10 +87,16 @@ SETTINGS: dict[str, tuple[Any, Kind]] = {
 
 DEFAULTS = {key: default for key, (default, _) in SETTINGS.items()}
 
+# A run directory's default name has a hash of its settings. So that a run keeps its name across
+# releases, these newer settings count only where they differ from their defaults.
+NEWER = ("sac.squash",)
+# Sections of the config that only some methods read.
+SECTIONS = {"sac": (*BASELINES, "own")}
+
 SEEDS = count(1, 10_000)
 HISTORIES = ("zero", "random", "skills")
 
-# The shipped worlds' parameters. A user's world takes the fields of its own `EnvParams`.
+# The papers' worlds' parameters. A user's world takes the fields of its own `EnvParams`.
 WORLD_PARAMS: dict[str, Kind] = {
     "curriculum": SWITCH,
     "bits": count(1, 64),

@@ -7,13 +7,20 @@ from typing import Any, NamedTuple
 from ml_collections import ConfigDict
 
 from ..errors import EmpjaxError, unknown
-from .checks import nest
+from .checks import flatten, nest
 from .families import Family
 from .settings import BASELINES, DEFAULTS
 
 
 class Variant(NamedTuple):
-    """`settings` go on top of a world's, unless `beneath`, and after those that it `includes`."""
+    """A named set of settings.
+
+    Attributes:
+        summary: A line for `--help`.
+        settings: They override a world's own.
+        includes: Other layers of settings, which are applied first.
+        beneath: A world's own settings override these, and not the other way round.
+    """
 
     summary: str
     settings: dict[str, Any]
@@ -199,6 +206,22 @@ def build(
     if "smoke" in names:
         flat["ensemble.steps"] = min(flat["ensemble.steps"], 2)
     return nest(flat | {"variants": names})
+
+
+def check_applied(config: ConfigDict) -> None:
+    """Refuses a config that is labelled with a variant whose settings it does not have."""
+    flat = flatten(config)
+    for name in (name for name in config.variants if name in VARIANTS):
+        wanted = {k: x for k, x in VARIANTS[name].settings.items() if x != DEFAULTS[k]}
+        if "method" in wanted and config.method != "own":
+            wanted = {"method": wanted["method"]}
+        if not any(flat[key] == value for key, value in wanted.items()):
+            key = next(iter(wanted))
+            raise EmpjaxError(
+                f"The config is labelled {name!r}, but {key} is {flat[key]!r} and not "
+                f"{wanted[key]!r}. Choose variants when you load it, as in --config=NAME:{name} "
+                f"or load_config(NAME, {name!r}), and leave that setting alone."
+            )
 
 
 def _parse(text: str) -> tuple[str, ...]:

@@ -1,6 +1,7 @@
 """Several hosts. Every process computes the same things, and the first keeps the files."""
 
 import ipaddress
+import os
 import pickle
 from collections.abc import Callable
 from typing import TypeVar
@@ -21,7 +22,7 @@ def join(coordinator: str | None, processes: int | None, process_id: int | None)
     # That service would take SIGTERM for itself, and the run would not save.
     jax.config.update("jax_enable_preemption_service", False)
     if coordinator is None and processes is None and process_id is None:
-        jax.distributed.initialize()
+        jax.distributed.initialize(local_device_ids=_gpus_under_slurm())
         return
     host, _, port = (coordinator or "").rpartition(":")
     if not (host and port.isdecimal() and processes and process_id in range(processes)):
@@ -59,6 +60,23 @@ def on_first(call: Callable[[], T]) -> T:
     if isinstance(value, Exception):
         raise value
     return value
+
+
+def _gpus_under_slurm() -> list[int] | None:
+    """Returns this process's share of its node's GPUs. JAX would give each process just one."""
+    given = os.environ
+    if "SLURM_LOCALID" not in given or "JAX_LOCAL_DEVICE_IDS" in given:
+        return None
+    on_node = int(given.get("SLURM_GPUS_ON_NODE", 0))
+    listed = given.get("CUDA_VISIBLE_DEVICES") or given.get("ROCR_VISIBLE_DEVICES")
+    visible = len(listed.split(",")) if listed else on_node
+    if not visible:
+        return None
+    tasks = -(-int(given.get("SLURM_NTASKS", 1)) // int(given.get("SLURM_STEP_NUM_NODES", 1)))
+    if "SLURM_GPUS_PER_TASK" in given or visible < max(on_node, tasks):
+        return list(range(visible))  # SLURM has dealt them out already.
+    each, place = visible // tasks, int(given["SLURM_LOCALID"])
+    return list(range(place * each, (place + 1) * each))
 
 
 def _is_loopback(host: str) -> bool:

@@ -1,7 +1,7 @@
 """The devices, and how work is split over them.
 
-Arguments and results are whole on every device, and only the work is split. So no state, and no
-checkpoint, depends on the number of devices.
+Every device holds a full copy of the arguments and the results, and only the work is split. So
+neither the state of a run nor its checkpoints depend on the number of devices.
 """
 
 import contextlib
@@ -14,10 +14,14 @@ from typing import Any, NamedTuple
 import jax
 import jax.numpy as jnp
 import numpy as np
-import psutil
 import threadpoolctl
 from jax.flatten_util import ravel_pytree
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
+
+from ..types import Params, PyTree
+from . import limits
+
+Program = Any  # A jitted or compiled function.
 
 GROUPS, AXIS = "groups", "devices"
 MAX_HOST_DEVICES = 8  # Past this, the devices wait for each other longer than they work.
@@ -34,9 +38,8 @@ def use_all_cores() -> None:
     chosen = "xla_force_host_platform_device_count" in os.environ.get("XLA_FLAGS", "")
     if chosen or jax.config.jax_num_cpu_devices > 0:  # type: ignore[attr-defined]
         return
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
     with contextlib.suppress(RuntimeError):
-        jax.config.update("jax_num_cpu_devices", min(cores or 1, MAX_HOST_DEVICES))
+        jax.config.update("jax_num_cpu_devices", min(limits.cores(), MAX_HOST_DEVICES))
 
 
 @contextlib.contextmanager
@@ -65,7 +68,7 @@ def full_precision() -> Iterator[None]:
         yield
 
 
-def jit(fn: Callable[..., Any], once: bool = False, groups: int = 1) -> Any:
+def jit(fn: Callable[..., Any], once: bool = False, groups: int = 1) -> Program:
     """Compiles `fn` to run on all devices, so that it may call `sharded_map` and `sharded_grad`.
 
     Args:
@@ -73,11 +76,31 @@ def jit(fn: Callable[..., Any], once: bool = False, groups: int = 1) -> Any:
         once: It will do little work, so the time to compile is all that counts.
         groups: The devices form this many groups, and those two calls stay within one.
     """
-    whole, fn = PartitionSpec(), full_precision()(fn)
-    fn = jax.shard_map(fn, mesh=mesh(groups), in_specs=whole, out_specs=whole, check_vma=False)
+    copied, fn = PartitionSpec(), full_precision()(fn)
+    fn = jax.shard_map(fn, mesh=mesh(groups), in_specs=copied, out_specs=copied, check_vma=False)
+    options = _compiler_options(once)
+    return jax.jit(fn, in_shardings=NamedSharding(mesh(groups), copied), compiler_options=options)
+
+
+def jit_locally(fn: Callable[..., PyTree], **options: Any) -> Program:
+    """Compiles a small job for one device of this host. The other hosts need not run it."""
+    return jax.jit(on_one_device(fn), compiler_options=_compiler_options(once=True), **options)
+
+
+def _compiler_options(once: bool) -> dict[str, int] | None:
     # On a CPU, level 1 compiles in 60% of the default's time, and these programs run as fast.
-    options = {"xla_backend_optimization_level": 0 if once else 1} if on_cpu() else None
-    return jax.jit(fn, in_shardings=NamedSharding(mesh(groups), whole), compiler_options=options)
+    return {"xla_backend_optimization_level": 0 if once else 1} if on_cpu() else None
+
+
+def on_one_device(fn: Callable[..., PyTree]) -> Callable[..., PyTree]:
+    """Lets `fn` call `sharded_map` and `sharded_grad` outside `jit`, as in a user's own program."""
+
+    def call(*arguments: PyTree) -> PyTree:
+        with full_precision():
+            found = jax.vmap(lambda: fn(*arguments), axis_name=AXIS, axis_size=1)()
+        return jax.tree.map(lambda x: x[0], found)
+
+    return call
 
 
 class Plan(NamedTuple):
@@ -86,17 +109,17 @@ class Plan(NamedTuple):
     size: int
     groups: int
 
-    def jit(self, fn: Callable[..., Any]) -> Any:
-        """Compiles `fn` for arguments and results that are stacked over the seeds."""
+    def jit(self, fn: Callable[..., PyTree]) -> Program:
+        """Compiles `fn`. Its results, and all arguments but the first, are stacked over seeds."""
         each = self.size // self.groups
 
-        def together(*stacked: Any) -> Any:
-            first = each * jax.lax.axis_index(GROUPS)
+        def together(shared: PyTree, *stacked: PyTree) -> PyTree:
+            first, one = each * jax.lax.axis_index(GROUPS), functools.partial(fn, shared)
             own = jax.tree.map(lambda x: jax.lax.dynamic_slice_in_dim(x, first, each), stacked)
             if each > 1:
-                ys = jax.vmap(fn)(*own)
+                ys = jax.vmap(one)(*own)
             else:
-                ys = jax.tree.map(lambda y: y[None], fn(*jax.tree.map(lambda x: x[0], own)))
+                ys = jax.tree.map(lambda y: y[None], one(*jax.tree.map(lambda x: x[0], own)))
             return jax.lax.all_gather(ys, GROUPS, tiled=True) if self.groups > 1 else ys
 
         return jit(together, groups=self.groups)
@@ -117,17 +140,18 @@ def plan(seeds: int) -> Plan:
     return Plan(groups, groups)
 
 
-def buffer_bytes(program: Any) -> int:
+def buffer_bytes(program: Program) -> int:
     """Returns the memory that a compiled program takes on each device."""
     sizes = program.memory_analysis()
     return sizes.argument_size_in_bytes + sizes.output_size_in_bytes + sizes.temp_size_in_bytes
 
 
-def device_memory() -> int:
+def device_memory() -> float:
     """Returns the bytes that each device can hold. CPU devices share the machine's."""
     if on_cpu():
-        return psutil.virtual_memory().total // jax.local_device_count()
-    return jax.local_devices()[0].memory_stats()["bytes_limit"]
+        return limits.memory() // jax.local_device_count()
+    # Some devices and allocators do not say.
+    return (jax.local_devices()[0].memory_stats() or {}).get("bytes_limit", math.inf)
 
 
 @jax.custom_batching.custom_vmap
@@ -141,7 +165,7 @@ def _(size: int, batched: Any, condition: jax.Array) -> tuple[jax.Array, bool]:
     return anywhere(condition.any()), False
 
 
-def sharded_map(fn: Callable[[Any], Any], xs: Any, chunk: int) -> Any:
+def sharded_map(fn: Callable[[PyTree], PyTree], xs: PyTree, chunk: int) -> PyTree:
     """Computes `jax.vmap(fn)(xs)` on all devices, up to `chunk` items at a time on each core."""
     chunk *= 1 if on_cpu() else ACCELERATOR_CHUNKS
     count, devices = _length(xs), jax.lax.axis_size(AXIS)
@@ -151,7 +175,9 @@ def sharded_map(fn: Callable[[Any], Any], xs: Any, chunk: int) -> Any:
     return jax.tree.map(lambda y: jax.lax.all_gather(y, AXIS, tiled=True)[:count], ys)
 
 
-def sharded_grad(loss: Callable[[Any, Any], Any], params: Any, xs: Any) -> tuple[Any, Any]:
+def sharded_grad(
+    loss: Callable[[Params, PyTree], PyTree], params: Params, xs: PyTree
+) -> tuple[Params, PyTree]:
     """Differentiates the mean of `loss(params, x) -> (scalar, metrics)` on all devices.
 
     Returns:
@@ -161,7 +187,7 @@ def sharded_grad(loss: Callable[[Any, Any], Any], params: Any, xs: Any) -> tuple
     size = -(-count // devices)
     weights = _share(jnp.asarray((np.arange(size * devices) < count) / count, jnp.float32), size)
 
-    def total(params: Any) -> Any:
+    def total(params: Params) -> PyTree:
         ys = jax.vmap(loss, (None, 0))(params, _share(xs, size))
         return jax.tree.map(lambda y: weights @ y, ys)
 
@@ -169,11 +195,11 @@ def sharded_grad(loss: Callable[[Any, Any], Any], params: Any, xs: Any) -> tuple
     return unravel(jax.lax.psum(flat, AXIS))
 
 
-def _length(xs: Any) -> int:
+def _length(xs: PyTree) -> int:
     return len(jax.tree.leaves(xs)[0])
 
 
-def _share(xs: Any, size: int) -> Any:
+def _share(xs: PyTree, size: int) -> PyTree:
     """Returns this device's `size` items. Past the end they repeat, so that all are valid input."""
     count, total, first = (
         _length(xs),

@@ -5,11 +5,11 @@ import sysconfig
 import traceback
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
 
 import jax
 
 from ..errors import EmpjaxError
+from ..types import PyTree
 from .actions import Actions
 from .observations import Observations
 from .task import Task
@@ -20,11 +20,13 @@ TRACEABLE = (
     "It must work under jax.jit: use jax.numpy, jnp.where in place of `if`, and "
     "struct.field(pytree_node=False) for a parameter that sets a shape."
 )
+RENAME = "If it has another purpose, give it another name."
+COMMON_FAILURES, FEW_FAILURES = 0.05, 10
 
 
 @contextlib.contextmanager
 def tracing(what: str, remedy: str = TRACEABLE) -> Iterator[None]:
-    """Turns any error into one that gives `what` failed, the user's line, and `remedy`."""
+    """Turns any error into one that says that `what` failed, at which line, and the `remedy`."""
     try:
         yield
     except EmpjaxError:
@@ -37,56 +39,53 @@ def tracing(what: str, remedy: str = TRACEABLE) -> Iterator[None]:
         raise EmpjaxError(f"{what} cannot be traced{place} ({cause}). {remedy}") from error
 
 
-def check(task: Task) -> tuple[Actions, Any]:
-    """Returns the task's actions and the shapes of an observation, if training can use it."""
-    env, params, key = task.env, task.params, jax.random.key(0)
-    name = type(env).__name__
-    with tracing(f"{name}.action_space", "It must return a gymnax space."):
-        actions = Actions.of(env.action_space(params))
-    with tracing(f"{name}.reset"):
-        observation, state = jax.eval_shape(env.reset, key, params)
-    with tracing(f"{name}.step"):
-        action = jax.eval_shape(lambda task: task.allowed(actions.zero()), task)
-        if hasattr(env, "step_env"):  # gymnax's `step` would fail on what this explains.
-            inner = jax.eval_shape(env.reset_env, key, params)
-            stepped = jax.eval_shape(env.step_env, key, inner[1], action, params)
-            _count(f"{name}.step_env", stepped, "observation, state, reward, terminated, info")
-            _same(name, inner, stepped)
-        stepped = jax.eval_shape(env.step, key, state, action, params)
-        _count(f"{name}.step", stepped, "observation, state, reward, terminated, truncated, info")
-        _same(name, (observation, state), stepped)
-        if shapes(stepped[5].get("final_observation")) != shapes(observation):
-            raise stale_final_observation(name)
+def check_task(task: Task) -> None:
+    """Checks what an adapter's tracing cannot: the running world, its history and its abilities."""
+    key, actions = jax.random.key(0), task.actions()
+    task.simulator.check(task.params)
+    state = jax.eval_shape(Task.start, task, key)
     if callable(task.history):
         with tracing("The history function", f"It takes (key, observation). {TRACEABLE}"):
-            given = jax.eval_shape(lambda x: task.history_action(key, x, actions), observation)
+            given = jax.eval_shape(
+                lambda x: task.history_action(key, x, actions), state.observation
+            )
         if given.shape != actions.shape:
             raise EmpjaxError(
                 f"The history function gives shape {given.shape}. "
                 f"Return one action, of shape {actions.shape}."
             )
-    return actions, observation
-
-
-def declared(task: Task) -> Any:
-    """Returns the observation space, if the environment declares one."""
-    with contextlib.suppress(NotImplementedError):
-        return task.env.observation_space(task.params)
+    if task.abilities.position:
+        with tracing(f"{task.name}.position", f"It maps a state to (x, y). {RENAME}"):
+            jax.eval_shape(task.bodies, state)
+    if task.abilities.hidden:
+        with tracing(f"{task.name}.hidden", f"It maps (state, observation) to a dict. {RENAME}"):
+            jax.eval_shape(task.hidden, state)
 
 
 def check_fits(task: Task, actions: Actions, observations: Observations) -> None:
     """Checks that an agent with these spaces can run in `task`. The bounds may differ."""
-    given, example = check(task)
-    found = Observations.of(example).shapes
+    given, found = task.actions(), task.observations().shapes
     if (found, given.shape, given.size) != (observations.shapes, actions.shape, actions.size):
         raise EmpjaxError(
             f"The agent takes observations of shape {observations.shapes} and gives {actions}, "
-            f"but {type(task.env).__name__} has {found} and {given}. "
+            f"but {task.name} has {found} and {given}. "
             "Give a world, and parameters, with the agent's spaces."
         )
 
 
-def require_same(name: str, reset: dict[str, Any], stepped: dict[str, Any]) -> None:
+def too_many_failures(dropped: float, episodes: float) -> bool:
+    """Returns whether episodes with a NaN are too common to leave out."""
+    return dropped > max(FEW_FAILURES, COMMON_FAILURES * episodes)
+
+
+def common_failures(task: Task, share: float, when: str) -> EmpjaxError:
+    return EmpjaxError(
+        f"{task.name} returns NaN or infinity in {share:.0%} of its episodes {when}. Guard the "
+        "divisions, roots and logarithms behind its observations, or narrow the action space."
+    )
+
+
+def require_same(name: str, reset: dict[str, PyTree], stepped: dict[str, PyTree]) -> None:
     """Checks that each named pytree has the same shapes after a step as after a reset."""
     for what in reset:
         before, after = shapes(reset[what]), shapes(stepped[what])
@@ -98,24 +97,7 @@ def require_same(name: str, reset: dict[str, Any], stepped: dict[str, Any]) -> N
                 )
 
 
-def stale_final_observation(name: str) -> EmpjaxError:
-    return EmpjaxError(
-        f"{name}.step gives an info['final_observation'] that is not its observation, so an "
-        "episode's last one would be wrong. A wrapper must change both in the same way."
-    )
-
-
-def _count(name: str, returned: Any, expected: str) -> None:
-    if len(returned) != len(expected.split()):
-        raise EmpjaxError(f"{name} returns {len(returned)} values. Return ({expected}).")
-
-
-def _same(name: str, reset: Any, stepped: Any) -> None:
-    parts = (dict(zip(("observation", "state"), x, strict=False)) for x in (reset, stepped))
-    require_same(name, *parts)
-
-
-def shapes(tree: Any) -> dict[str, str]:
+def shapes(tree: PyTree) -> dict[str, str]:
     """Returns the type and shape of each array, by path."""
     leaves = jax.tree.leaves_with_path(tree)
     return {jax.tree_util.keystr(path): f"{x.dtype}{list(x.shape)}" for path, x in leaves}

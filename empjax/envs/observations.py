@@ -10,6 +10,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from ..errors import EmpjaxError
+from ..types import ArrayLike, Observation, PyTree, Space
 
 SMALLEST_IMAGE, MAX_CHANNELS, MAX_CATEGORIES = 8, 32, 1024
 
@@ -21,15 +22,15 @@ class Part:
     Attributes:
         name: Its path in a dict or a tuple, with dots between. Empty if it is the observation.
         shape: Its shape, as the environment gives it.
-        image: It is read as keypoints.
-        whole: Its entries are integers or booleans.
+        image: It is read by an image embedder.
+        integer: Its entries are integers or booleans.
         categories: If above 0, it is one of this many categories, and is made one-hot.
     """
 
     name: str
     shape: tuple[int, ...]
     image: bool = False
-    whole: bool = False
+    integer: bool = False
     categories: int = 0
 
     @property
@@ -44,9 +45,9 @@ class Part:
     def channels_first(self) -> bool:
         return len(self.shape) == 3 and self.shape[0] < min(SMALLEST_IMAGE, self.shape[2])
 
-    def flatten(self, value: Any) -> jax.Array:
+    def flatten(self, value: ArrayLike) -> jax.Array:
         what = f"observation[{self.name!r}]" if self.name else "observation"
-        if self.image and not self.whole and _is_whole(getattr(value, "dtype", float)):
+        if self.image and not self.integer and _is_integer(getattr(value, "dtype", float)):
             raise EmpjaxError(
                 f"Expected a float image of shape {self.shape}, not {value.dtype} of shape "
                 f"{value.shape}. Scale the pixels as the agent's world does."
@@ -73,7 +74,7 @@ class Observations:
     parts: tuple[Part, ...]
 
     @classmethod
-    def of(cls, example: Any, space: Any = None, images: bool = True) -> "Observations":
+    def of(cls, example: Observation, space: Space = None, images: bool = True) -> "Observations":
         """Describes observations like `example`, since a declared space can be wrong.
 
         Args:
@@ -83,15 +84,15 @@ class Observations:
         """
         parts, counts = [], _categories(space)
         for name, leaf in _by_name(example).items():
-            whole, shape = _is_whole(leaf.dtype), tuple(leaf.shape)
-            if not (whole or jnp.issubdtype(leaf.dtype, jnp.floating)):
+            integer, shape = _is_integer(leaf.dtype), tuple(leaf.shape)
+            if not (integer or jnp.issubdtype(leaf.dtype, jnp.floating)):
                 raise EmpjaxError(
                     f"Observations hold {leaf.dtype} values. Give floats, integers or booleans."
                 )
-            part = Part(name, shape, True, whole)
+            part = Part(name, shape, True, integer)
             image = images and len(shape) in (2, 3) and _looks_like_an_image(*part.layout)
-            count = counts.get(name, 0) if whole and not shape else 0
-            parts.append(Part(name, shape, image, whole, count * (count <= MAX_CATEGORIES)))
+            count = counts.get(name, 0) if integer and not shape else 0
+            parts.append(Part(name, shape, image, integer, count * (count <= MAX_CATEGORIES)))
         parts = [part for part in parts if math.prod(part.shape)]
         if not parts:
             raise EmpjaxError("Observations are empty. Give an array, or a dict of arrays.")
@@ -106,11 +107,16 @@ class Observations:
         return [part for part in self.parts if part.image]
 
     @property
+    def channels(self) -> int:
+        """Returns the most channels that any image has, or 0 if there is none."""
+        return max((image.layout[2] for image in self.images), default=0)
+
+    @property
     def shapes(self) -> Any:
         """Returns the shape of an observation or, if it has parts, their shapes by name."""
         return self._named([part.shape for part in self.parts])
 
-    def blank(self) -> Any:
+    def blank(self) -> Observation:
         """Returns an observation of zeros."""
         return self._named([jnp.zeros(part.shape) for part in self.parts])
 
@@ -118,21 +124,30 @@ class Observations:
         """Names each flat entry, as `world.outcome` does."""
         return np.concatenate([part.names() for part in self.parts])
 
-    def flatten(self, observation: Any) -> jax.Array:
+    def pixels(self) -> np.ndarray:
+        """Returns, for each flat entry, whether it belongs to an image."""
+        return np.concatenate([np.full(math.prod(part.layout), part.image) for part in self.parts])
+
+    def flatten(self, observation: Observation) -> jax.Array:
         values = _by_name(observation) if self.parts[0].name else {"": observation}
         if missing := [part.name for part in self.parts if part.name not in values]:
             raise EmpjaxError(f"The observation lacks {missing[0]!r}. Expected {self.shapes}.")
         return jnp.concatenate([part.flatten(values[part.name]) for part in self.parts])
 
-    def unflatten(self, flat: jax.Array) -> Any:
+    def unflatten(self, flat: jax.Array) -> Observation:
         """Returns an array in its part's `layout` or, if there are several, a dict of them."""
         return self._named(self._split(flat))
 
-    def embed(self, flat: jax.Array, read: Callable[[int, jax.Array], jax.Array]) -> jax.Array:
-        """Returns `flat` with image number i replaced by `read(i, image)`."""
+    def embed(
+        self,
+        flat: jax.Array,
+        read_image: Callable[[int, jax.Array], jax.Array],
+        read_vector: Callable[[jax.Array], jax.Array] = lambda vector: vector,
+    ) -> jax.Array:
+        """Returns `flat` with image number i replaced by `read_image(i, image)`."""
         return jnp.concatenate(
             [
-                read(self.images.index(part), x) if part.image else x.ravel()
+                read_image(self.images.index(part), x) if part.image else read_vector(x.ravel())
                 for part, x in zip(self.parts, self._split(flat), strict=True)
             ]
         )
@@ -146,7 +161,7 @@ class Observations:
         return named.get("", named)
 
 
-def one_sample(name: str, value: Any, shape: tuple[int, ...]) -> jax.Array:
+def one_sample(name: str, value: ArrayLike, shape: tuple[int, ...]) -> jax.Array:
     """Returns `value` as float32, if it has `shape`."""
     try:
         value = jnp.asarray(value, jnp.float32)
@@ -166,11 +181,11 @@ def _looks_like_an_image(height: int, width: int, channels: int) -> bool:
     return min(height, width) >= SMALLEST_IMAGE and channels <= MAX_CHANNELS
 
 
-def _is_whole(dtype: Any) -> bool:
+def _is_integer(dtype: Any) -> bool:
     return bool(jnp.issubdtype(dtype, jnp.integer) or jnp.issubdtype(dtype, jnp.bool_))
 
 
-def _by_name(tree: Any, is_leaf: Any = None) -> dict[str, Any]:
+def _by_name(tree: PyTree, is_leaf: Any = None) -> dict[str, Any]:
     leaves = jax.tree.leaves_with_path(tree, is_leaf or _is_list_of_numbers)
     return {jax.tree_util.keystr(path, simple=True, separator="."): x for path, x in leaves}
 
@@ -179,10 +194,10 @@ def _is_list_of_numbers(value: Any) -> bool:
     return isinstance(value, list) and all(isinstance(x, int | float) for x in value)
 
 
-def _categories(space: Any) -> dict[str, int]:
+def _categories(space: Space) -> dict[str, int]:
     """Returns the size of each Discrete space within `space`, by name."""
 
-    def tree(space: Any) -> Any:
+    def tree(space: Space) -> Any:
         if hasattr(space, "spaces"):
             return jax.tree.map(tree, space.spaces)
         return int(getattr(space, "n", 0))

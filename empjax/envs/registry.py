@@ -1,26 +1,20 @@
-"""Worlds by name: the shipped ones, gymnax's, and the user's own."""
+"""Worlds by name: the papers', gymnax's, and the user's own."""
 
 import importlib
 import os
 import sys
 from typing import Any
 
+from ..devices import parallel
 from ..errors import EmpjaxError, unknown
+from ..types import Environment, EnvParams
+from .task import HistoryFunction, Task
+from .worlds import WORLDS
 
-WORLDS = {
-    "password": "password.Password",
-    "t_maze": "t_maze.TMaze",
-    "agent_observation": "agent_observation.AgentObservation",
-    "room": "rooms.Room",
-    "noisy_room": "rooms.NoisyRoom",
-    "gray_room": "rooms.GrayRoom",
-    "noisy_gray_room": "rooms.NoisyGrayRoom",
-    "plus": "plus.Plus",
-    "push": "push.Push",
-}
+DEFAULT_LENGTHS = 0, 8  # The steps of the history and of a skill.
 
 
-def make(name: str) -> tuple[Any, Any]:
+def make(name: str) -> tuple[Environment, EnvParams]:
     """Returns a gymnax environment, and its parameters for evaluation.
 
     Args:
@@ -30,9 +24,7 @@ def make(name: str) -> tuple[Any, Any]:
     >>> params.wait
     15
     """
-    from ..devices.parallel import use_all_cores
-
-    use_all_cores()  # The last chance: importing gymnax starts JAX's backend.
+    parallel.use_all_cores()  # The last chance: importing gymnax starts JAX's backend.
     import gymnax
 
     if name in WORLDS:
@@ -55,7 +47,7 @@ def make(name: str) -> tuple[Any, Any]:
     return env, env.default_params
 
 
-def name_of(env: Any) -> str:
+def name_of(env: Environment) -> str:
     """Returns the name under which `make` gives an environment of this class."""
     require_environment(env)
     module, name = type(env).__module__, type(env).__qualname__
@@ -65,13 +57,32 @@ def name_of(env: Any) -> str:
     return shipped.get(f"{module}.{name}", f"{module}:{name}")
 
 
-def is_shipped(env: Any) -> bool:
-    return name_of(env) in WORLDS
+def make_task(
+    env: Environment,
+    params: EnvParams | None = None,
+    lengths: tuple[int, int] = DEFAULT_LENGTHS,
+    history: str | HistoryFunction = "zero",
+) -> Task:
+    """Returns the task of `env`. One of the papers' worlds keeps its own `lengths`.
+
+    >>> make_task(*make("t_maze")).history_steps
+    16
+    """
+    require_environment(env)
+    from .adapters.gymnax import GymnaxSimulator
+
+    params = env.default_params if params is None else params
+    simulator = GymnaxSimulator(env, params)
+    if simulator.abilities.scales and simulator.abilities.lengths:
+        lengths = simulator.abilities.lengths(params)
+    return Task(simulator, params, *lengths, history)
 
 
-def require_environment(env: Any) -> None:
-    calls = ("reset", "step", "action_space", "observation_space")
-    if isinstance(env, type) or not all(callable(getattr(env, call, None)) for call in calls):
+def require_environment(env: Environment) -> None:
+    parallel.use_all_cores()
+    from .adapters.gymnax import is_environment
+
+    if not is_environment(env):
         raise EmpjaxError(
             f"Expected a gymnax environment, not {env!r:.80}. Give an instance of a subclass of "
             "gymnax's Environment, such as the first thing that empjax.make returns."

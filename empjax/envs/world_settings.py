@@ -2,105 +2,171 @@
 
 import dataclasses
 import logging
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 from ml_collections import ConfigDict
 
-from ..config.kinds import SWITCH, TEXT, Kind, count, number, several
+from ..config import checked, differences, flatten, nest
+from ..config.kinds import ANY_NUMBER, SWITCH, TEXT, Kind, count, several
 from ..config.settings import DEFAULTS, WORLD_PARAMS
 from ..errors import EmpjaxError, unknown
+from ..types import Environment, EnvParams
 from . import registry
 
-LENGTHS = {"history_steps": 0, "skill_steps": 8}  # For a world that does not set its own.
+LENGTHS = ("history_steps", "skill_steps")
 LARGEST_STORED = 1024
 log = logging.getLogger("empjax")
 
+Values = dict[str, Any]  # Parameters or settings by name, as JSON can hold them.
 
-def section(
-    world: ConfigDict, name: str, env: Any, env_params: Any, eval_env_params: Any
-) -> dict[str, Any]:
-    """Returns the `world` section for `env`, called `name`, with any parameters that are given."""
-    defaults, found = env.default_params, world.to_dict() | {"name": name}
+
+def resolve(
+    config: ConfigDict,
+    env: Environment | None = None,
+    env_params: EnvParams | None = None,
+    eval_env_params: EnvParams | None = None,
+    name: str | None = None,
+) -> ConfigDict:
+    """Returns a checked copy of `config`, with all that the world decides filled in.
+
+    The other arguments are those of `empjax.train`, and take the place of the config's. `name`
+    is what `env` is called, if not after its class.
+    """
+    config = checked(config)
+    name = name or (config.world.name if env is None else registry.name_of(env))
+    env = registry.make(name)[0] if env is None else env
+    rules, defaults = _rules(name, env), env.default_params
     if isinstance(env_params, type(defaults)) and type(env_params) is not type(defaults):
         defaults = env_params  # The environment left `default_params` as gymnax has it.
-    if world.name in registry.WORLDS and world.name != name:
-        found |= _borrowed(world, env)
+    world = config.world.to_dict() | {"name": name}
+    if config.world.name != name:
+        world |= _rules(config.world.name, None).lent(config.world, rules)
     for key, given in (("params", env_params), ("eval_params", eval_env_params)):
-        base = defaults if key == "params" else _with(defaults, found["params"])
-        found[key] = {
-            field: _read(name, defaults, field, value) for field, value in found[key].items()
+        base = defaults if key == "params" else _with(defaults, world["params"])
+        world[key] = {
+            field: rules.kind(defaults, field).checked(f"world.{key}.{field}", value)
+            for field, value in world[key].items()
         }
         if given is not None:
-            found[key] = _stated(key, found[key], base, given)
-            if name in registry.WORLDS:  # Its training has defaults of its own, so state them all.
-                found[key] = {k: x for k, x in _fields(given).items() if k in WORLD_PARAMS}
-    if name in registry.WORLDS:
-        return _shipped(found, env)
-    params = _with(defaults, found["params"])
-    own = env.lengths(params) if _is_ours(env) else LENGTHS.values()
-    return found | {k: x for k, x in zip(LENGTHS, own, strict=True) if found[k] is None}
+            world[key] = rules.stored(given, _stated(key, world[key], base, given))
+    return nest(flatten(config.to_dict() | {"world": rules.completed(world, defaults)}))
 
 
 def parameters(
-    world: ConfigDict, env: Any, env_params: Any = None, eval_env_params: Any = None
-) -> tuple[Any, Any]:
-    """Returns a resolved section's parameters: for training, and for evaluation."""
-    shipped = world.name in registry.WORLDS
-    if env_params is None or shipped:
-        env_params = _with(env.default_params, world.params)
-    if eval_env_params is None or shipped:
-        plain = {"curriculum": False} if shipped and "curriculum" in world.params else {}
-        eval_env_params = _with(env_params, plain | world.eval_params.to_dict())
-    return env_params, eval_env_params
+    world: ConfigDict,
+    env: Environment,
+    env_params: EnvParams | None = None,
+    eval_env_params: EnvParams | None = None,
+) -> tuple[EnvParams, EnvParams]:
+    """Returns a resolved section's parameters: those for training, and those for evaluation."""
+    return _rules(world.name, env).parameters(world, env_params, eval_env_params)
 
 
-def _read(world: str, defaults: Any, name: str, value: Any) -> Any:
-    """Reads a parameter's value, which may be text, as the type that its default has."""
-    fields = _fields(defaults)
-    if world in registry.WORLDS:
-        fields = {field: x for field, x in fields.items() if field in WORLD_PARAMS}
-        if name not in fields:
+def _rules(name: str, env: Environment | None) -> "_OpenRules":
+    return (_FixedRules if name in registry.WORLDS else _OpenRules)(name, env)
+
+
+class _OpenRules:
+    """How a config applies to a user's world, where every parameter and length is theirs to set."""
+
+    def __init__(self, name: str, env: Environment):
+        self.name, self.env = name, env
+
+    def kind(self, defaults: EnvParams, name: str) -> Kind:
+        """Returns how to read a parameter, which is as the type that its default has."""
+        if name not in _fields(defaults):
+            raise unknown(f"parameter of {self.name}:", name, _fields(defaults))
+        default = getattr(defaults, name)
+        if isinstance(default, str):
+            return TEXT
+        annotated = {field.name: field.type for field in dataclasses.fields(defaults)}[name]
+        code = "f" if annotated in (float, "float") else np.asarray(default).dtype.kind
+        kind = {"b": SWITCH, "f": ANY_NUMBER}.get(code, count(-(2**31), 2**32))
+        return several(kind, np.size(default)) if np.ndim(default) else kind
+
+    def stored(self, given: EnvParams, changed: Values) -> Values:
+        """Returns what the config keeps of parameters that were passed in Python."""
+        return changed
+
+    def lengths(self, params: EnvParams) -> Values | None:
+        """Returns the lengths that the world itself proposes, if it does."""
+        from .adapters.gymnax import abilities_of  # Late, since gymnax starts JAX's backend.
+
+        own = abilities_of(self.env).lengths
+        return dict(zip(LENGTHS, own(params), strict=True)) if own else None
+
+    def completed(self, world: Values, defaults: EnvParams) -> Values:
+        usual = dict(zip(LENGTHS, registry.DEFAULT_LENGTHS, strict=True))
+        lengths = self.lengths(_with(defaults, world["params"])) or usual
+        return world | {key: x for key, x in lengths.items() if world[key] is None}
+
+    def lent(self, world: ConfigDict, borrower: "_OpenRules") -> Values:
+        """Returns the changes to this world's section when another environment is passed."""
+        return {}
+
+    def parameters(
+        self, world: ConfigDict, training: EnvParams | None, evaluation: EnvParams | None
+    ) -> tuple[EnvParams, EnvParams]:
+        training = _with(self.env.default_params, world.params) if training is None else training
+        return training, _with(training, world.eval_params) if evaluation is None else evaluation
+
+
+class _FixedRules(_OpenRules):
+    """How a config applies to one of the papers' worlds, whose rules fix the protocol."""
+
+    def kind(self, defaults: EnvParams, name: str) -> Kind:
+        own = self.stored(defaults, {})
+        if name not in own:
             raise EmpjaxError(
-                f"The world {world} has no parameter {name!r} (it has: "
-                f"{', '.join(fields) or 'none'}). Start from --config={world}."
+                f"The world {self.name} has no parameter {name!r} (it has: "
+                f"{', '.join(own) or 'none'}). Start from --config={self.name}."
             )
-    elif name not in fields:
-        raise unknown(f"parameter of {world}:", name, fields)
-    kind = WORLD_PARAMS[name] if world in registry.WORLDS else _kind(defaults, name)
-    return kind.checked(f"world.params.{name}", value)
+        return WORLD_PARAMS[name]
+
+    def stored(self, given: EnvParams, changed: Values) -> Values:
+        # All are kept, since training has other defaults than the environment.
+        return {name: x for name, x in _fields(given).items() if name in WORLD_PARAMS}
+
+    def completed(self, world: Values, defaults: EnvParams) -> Values:
+        params = self.stored(self.env.default_params, {})
+        params |= _curriculum(params, True) | world["params"]
+        own = self.lengths(_with(defaults, params)) or {}
+        for key in (*LENGTHS, "history", "outcome", "resolution"):
+            default = DEFAULTS[f"world.{key}"]
+            if world[key] not in (default, own.get(key, default)):
+                raise EmpjaxError(
+                    f"{self.name} sets world.{key} itself, to {own.get(key, default)}. "
+                    f"Leave it {default}."
+                )
+        return world | own | {"params": params}
+
+    def lent(self, world: ConfigDict, borrower: _OpenRules) -> Values:
+        """Lends the parameters that the other environment has too, and the lengths."""
+        theirs = _fields(borrower.env.default_params)
+        shared = {k: x for k, x in world.params.items() if type(theirs.get(k)) is type(x)}
+        for_evaluation = _curriculum(shared, False) | world.eval_params.to_dict()
+        lent: Values = {"params": shared, "eval_params": for_evaluation}
+        if not borrower.lengths(borrower.env.default_params):
+            env, params = registry.make(self.name)
+            own = {k: x for k, x in world.params.items() if hasattr(params, k)}
+            lengths = zip(LENGTHS, env.lengths(_with(params, own)), strict=True)
+            lent |= {key: length for key, length in lengths if world[key] is None}
+        return lent
+
+    def parameters(
+        self, world: ConfigDict, training: EnvParams | None, evaluation: EnvParams | None
+    ) -> tuple[EnvParams, EnvParams]:
+        params = _with(self.env.default_params, world.params)
+        return params, _with(params, _curriculum(world.params, False) | world.eval_params.to_dict())
 
 
-def _shipped(found: dict[str, Any], env: Any) -> dict[str, Any]:
-    name, defaults = found["name"], _fields(env.default_params)
-    params = {key: defaults[key] for key in WORLD_PARAMS if key in defaults}
-    params |= {"curriculum": True} if "curriculum" in params else {}
-    params |= {key: x for key, x in found["params"].items() if key in params}
-    own = dict(zip(LENGTHS, env.lengths(_with(env.default_params, params)), strict=True))
-    for key in (*LENGTHS, "history", "outcome", "resolution"):
-        default = DEFAULTS[f"world.{key}"]
-        if found[key] not in (default, own.get(key, default)):
-            raise EmpjaxError(
-                f"{name} sets world.{key} itself, to {own.get(key, default)}. Leave it {default}."
-            )
-    return found | own | {"params": params}
+def _curriculum(params: Values, value: bool) -> Values:
+    return {"curriculum": value} if "curriculum" in params else {}
 
 
-def _borrowed(world: ConfigDict, env: Any) -> dict[str, Any]:
-    """Returns what carries over from a shipped world's config to another environment."""
-    fields = _fields(env.default_params)
-    shared = {k: x for k, x in world.params.items() if type(fields.get(k)) is type(x)}
-    plain = {"curriculum": False} if "curriculum" in shared else {}
-    found: dict[str, Any] = {"params": shared, "eval_params": plain | world.eval_params.to_dict()}
-    if not _is_ours(env):
-        shipped, params = registry.make(world.name)
-        own = {k: x for k, x in world.params.items() if hasattr(params, k)}
-        lengths = zip(LENGTHS, shipped.lengths(_with(params, own)), strict=True)
-        found |= {key: length for key, length in lengths if world[key] is None}
-    return found
-
-
-def _stated(key: str, configured: dict[str, Any], base: Any, given: Any) -> dict[str, Any]:
+def _stated(key: str, configured: Values, base: EnvParams, given: EnvParams) -> Values:
     """Returns how `given` differs from `base`. It takes the place of what was `configured`."""
     if base is not None and type(given) is not type(base):
         raise EmpjaxError(
@@ -108,14 +174,14 @@ def _stated(key: str, configured: dict[str, Any], base: Any, given: Any) -> dict
             "Use env.default_params.replace(…)."
         )
     values, before = _fields(given), _fields(base)
-    for name in (name for name, value in configured.items() if values.get(name) != value):
+    for name, _, _ in differences(configured, {name: values.get(name) for name in configured}):
         log.warning("The parameters that were passed replace world.%s.%s.", key, name)
     return {name: x for name, x in values.items() if name in configured or x != before.get(name)}
 
 
-def _fields(params: Any) -> dict[str, Any]:
+def _fields(params: EnvParams) -> Values:
     """Returns those parameters that a config can hold: text, numbers and small arrays."""
-    found: dict[str, Any] = {}
+    found: Values = {}
     for field in dataclasses.fields(params) if dataclasses.is_dataclass(params) else ():
         value = getattr(params, field.name)
         if isinstance(value, str | int | float):
@@ -125,26 +191,10 @@ def _fields(params: Any) -> dict[str, Any]:
     return found
 
 
-def _kind(params: Any, name: str) -> Kind:
-    default = getattr(params, name)
-    if isinstance(default, str):
-        return TEXT
-    annotated = {field.name: field.type for field in dataclasses.fields(params)}[name]
-    code = "f" if annotated in (float, "float") else np.asarray(default).dtype.kind
-    kind = {"b": SWITCH, "f": number(-np.inf, np.inf)}.get(code, count(-(2**31), 2**32))
-    return several(kind, np.size(default)) if np.ndim(default) else kind
-
-
-def _with(params: Any, values: Any) -> Any:
+def _with(params: EnvParams, values: Mapping[str, Any]) -> EnvParams:
     changes = {}
     for name, value in values.items():
         old = getattr(params, name)
         is_array = hasattr(old, "dtype")
         changes[name] = np.array(value, old.dtype).reshape(old.shape) if is_array else value
     return dataclasses.replace(params, **changes) if changes else params
-
-
-def _is_ours(env: Any) -> bool:
-    from .worlds.base import World  # Late, because importing gymnax starts JAX's backend.
-
-    return isinstance(env, World)

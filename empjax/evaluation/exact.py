@@ -2,45 +2,33 @@
 
 import functools
 from collections.abc import Callable
-from typing import Any
+from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
 import numpy as np
-from scipy import sparse, special
 
 from ..envs import checks, registry
 from ..envs.task import Task
 from ..errors import EmpjaxError
+from ..types import Environment, EnvParams, Key, Observation, PyTree, WorldState
+from .capacity import held_out_bound
 
-MOST_ROLLOUTS = 2**25
-PROBES = 2**15  # The fewest rollouts that must agree before a world counts as deterministic.
+MOST_ROLLOUTS, MOST_VALUES = 2**25, 2**28
+AGREEING = 2**15  # The fewest rollouts that must agree before a world counts as deterministic.
 SAMPLES, CHUNK = 256, 2**12
-TOLERANCE, MOST_STEPS = 1e-7, 20_000
 
-
-def channel_capacity(channel: Any) -> float:
-    """Returns max_p I(X; Y) in nats, by Blahut–Arimoto. Row x of `channel` is p(y | x).
-
-    >>> round(channel_capacity([[0.9, 0.1], [0.1, 0.9]]), 4)  # ln 2 − H(0.1)
-    0.3681
-    """
-    matrix = np.asarray(channel, float)
-    if matrix.ndim != 2 or not matrix.size or not (matrix >= 0).all():
-        raise EmpjaxError("A channel is a matrix of probabilities, with a row for each input.")
-    if not np.allclose(matrix.sum(1), 1, atol=1e-4):
-        raise EmpjaxError("Each row of a channel is p(y | x), and must sum to 1.")
-    return _blahut_arimoto(sparse.csr_array(matrix / matrix.sum(1, keepdims=True)))[0]
+Outcome = Callable[[Observation], PyTree]
 
 
 def exact_empowerment(
-    env: Any,
-    state: Any,
+    env: Environment,
+    state: WorldState,
     steps: int,
-    env_params: Any = None,
-    key: jax.Array | None = None,
+    env_params: EnvParams | None = None,
+    key: Key | None = None,
     *,
-    outcome: Callable[[Any], Any] | None = None,
+    outcome: Outcome | None = None,
 ) -> float:
     """Returns the nats that `steps` actions from `state` can put into the last observation.
 
@@ -57,94 +45,122 @@ def exact_empowerment(
         key: For a stochastic world.
         outcome: Maps an observation to the part of it that counts. By default, all of it does.
     """
-    registry.require_environment(env)
     if not isinstance(steps, int | np.integer) or steps < 1:
         raise EmpjaxError(f"steps must be a whole number from 1, not {steps!r}.")
-    task = Task(env, env.default_params if env_params is None else env_params, 0, int(steps))
-    count = getattr(env.action_space(task.params), "n", None)
-    if count is None:
+    task = registry.make_task(env, env_params).replace(skill_steps=int(steps))
+    if not (actions := task.actions()).discrete:
         raise EmpjaxError(
             "Exact empowerment needs Discrete actions. For a Box, train an agent and call "
             "empjax.empowerment."
         )
-    sequences, key = int(count) ** int(steps), jax.random.key(0) if key is None else key
+    sequences, key = actions.size ** int(steps), jax.random.key(0) if key is None else key
 
     def sample(samples: int, why: str = "") -> np.ndarray:
-        """Returns (sequences, samples) indices of outcomes."""
+        """Returns (sequences, samples) labels of outcomes."""
         if sequences * samples > MOST_ROLLOUTS:
             raise EmpjaxError(
-                f"{count}^{steps} sequences{why} need more than {MOST_ROLLOUTS:,} rollouts. "
+                f"{actions.size}^{steps} sequences{why} need more than {MOST_ROLLOUTS:,} rollouts. "
                 "Take fewer steps, or train an agent and call empjax.empowerment."
             )
-        total = sequences * samples
-        with checks.tracing(f"{type(env).__name__}.step, from this state,"):
-            hashes = [
-                _roll_out(key, task, state, first, samples, int(count), outcome)
-                for first in range(0, total, CHUNK)
-            ]
-        words = np.concatenate(hashes)[:total].view(np.uint64)
-        return np.unique(words, return_inverse=True)[1].reshape(sequences, samples)
+        rollouts = _Rollouts(key, task, state, samples, actions.size)
+        with checks.tracing(f"{task.name}.step, from this state,"):
+            return _labels(rollouts, sequences * samples, outcome).reshape(sequences, samples)
 
-    found = sample(max(2, PROBES // sequences))
+    found = sample(max(2, AGREEING // sequences))
     if (found == found[:, :1]).all():
         return float(np.log(found.max() + 1))
-    samples = max(SAMPLES, 8 * PROBES // sequences)
-    return _held_out_bound(sample(samples, " of a stochastic world"))
+    return held_out_bound(sample(max(SAMPLES, 8 * AGREEING // sequences), " of a stochastic world"))
 
 
-@functools.partial(jax.jit, static_argnums=(5, 6))
-def _roll_out(
-    key: jax.Array, task: Task, state: Any, first: int, samples: int, count: int, outcome: Any
-) -> jax.Array:
-    """Runs a chunk of rollouts. Returns a 64-bit hash of each outcome, whatever its size."""
-    blank = jax.tree.map(jnp.zeros_like, task.env.reset(key, task.params)[0])
+class _Rollouts(NamedTuple):
+    """Rollout number i plays sequence i // `samples`, whose digits in `base` are actions."""
 
-    def one(index: jax.Array) -> jax.Array:
-        def step(episode: Any, inputs: Any) -> Any:
-            return task.step(inputs[0], episode, inputs[1])[0], None
+    key: Key
+    task: Task
+    state: WorldState
+    samples: int
+    base: int
 
-        actions = index // samples // count ** jnp.arange(task.skill_steps) % count
+
+def _labels(rollouts: _Rollouts, total: int, outcome: Outcome | None) -> np.ndarray:
+    """Numbers the outcomes of `total` rollouts. Those that differ only by rounding are one."""
+
+    def run(part: str, indices: np.ndarray) -> np.ndarray:
+        chunks = np.resize(indices, (-(-len(indices) // CHUNK), CHUNK))
+        return np.concatenate([_roll_out(rollouts, x, outcome)[part] for x in chunks])[
+            : len(indices)
+        ]
+
+    # A hash stands for an outcome of any size. Only one rollout of each is then kept in full.
+    hashes = run("hash", np.arange(total, dtype=np.int32)).view(np.uint64).ravel()
+    _, examples, labels = np.unique(hashes, return_index=True, return_inverse=True)
+    examples = examples.astype(np.int32)
+    if len(examples) * run("reals", examples[:1]).shape[1] > MOST_VALUES:
+        raise EmpjaxError(
+            f"There are {len(examples):,} outcomes, too many to compare at this size. Take fewer "
+            "steps, or give outcome= to keep only the part of an observation that counts."
+        )
+    reals, integers = run("reals", examples), run("integers", examples).view(np.uint64).ravel()
+    held = (x for x in map(np.asarray, _plain_leaves(rollouts.state)) if x.dtype.kind == "f")
+    largest = max(np.abs(x[np.isfinite(x)]).max(initial=0) for x in (reals, *held))
+    merged = np.unique(integers, return_inverse=True)[1]
+    for column in reals.T:
+        cells = _cells(column, rollouts.task.skill_steps, float(largest))
+        merged = np.unique(merged * (cells.max() + 1) + cells, return_inverse=True)[1]
+    return merged[labels]
+
+
+def _cells(values: np.ndarray, steps: int, largest: float) -> np.ndarray:
+    """Numbers `values`, giving one number to those that `steps` roundings could have parted."""
+    distinct, places = np.unique(values, return_inverse=True)
+    if (distinct == np.round(distinct)).all():  # Sums of integers are not rounded.
+        return places
+    error, size = 2 * steps * np.finfo(values.dtype).eps, np.abs(distinct).max()
+    # An entry may be computed from larger numbers than itself, such as cos(π / 2) from π / 2.
+    inherited = error * largest
+    tolerance = max(error * size, min(inherited, 1e-4 * np.ptp(distinct)))
+    if size <= min(inherited, error):
+        return np.zeros_like(places)
+    starts = np.append(True, np.diff(distinct) > tolerance)
+    # Values that are dense but truly different must not merge into one, neighbour by neighbour.
+    across = (distinct - distinct[starts][starts.cumsum() - 1]) // (4 * tolerance)
+    return ((starts | np.append(True, np.diff(across) != 0)).cumsum() - 1)[places]
+
+
+@functools.partial(jax.jit, static_argnums=2)
+def _roll_out(rollouts: _Rollouts, indices: jax.Array, outcome: Outcome | None) -> PyTree:
+    """Returns each outcome's real entries, a hash of its "integers", and a hash of both."""
+    key, task, state, samples, base = rollouts
+
+    def one(index: jax.Array) -> PyTree:
+        actions = index // samples // base ** jnp.arange(task.skill_steps) % base
         keys = jax.random.split(jax.random.fold_in(key, index), task.skill_steps)
-        last = jax.lax.scan(step, task.episode(state, blank), (keys, actions))[0].observation
-        leaves = jax.tree.leaves(outcome(last) if outcome else last)
-        words = jnp.concatenate([_words(jnp.ravel(jnp.asarray(x))) for x in leaves])
-        salts = jax.random.split(jax.random.key(0), len(words))
-        return jax.random.key_data(jax.vmap(jax.random.fold_in)(salts, words)).sum(0)
+        end, _ = jax.lax.scan(
+            lambda state, x: (task.step(x[0], state, x[1]), None),
+            task.resume(state),
+            (keys, actions),
+        )
+        last = outcome(end.observation) if outcome else end.observation
+        leaves = [jnp.ravel(jnp.asarray(x)) for x in jax.tree.leaves(last)]
+        real = [jnp.issubdtype(x.dtype, jnp.floating) for x in leaves]
+        reals = [x.astype(jnp.float32) for x, is_real in zip(leaves, real, strict=True) if is_real]
+        rest = [
+            x.astype(jnp.uint32) for x, is_real in zip(leaves, real, strict=True) if not is_real
+        ]
+        values = jnp.concatenate([jnp.zeros(1, jnp.float32), *reals])
+        words = jnp.concatenate([end.failed[None].astype(jnp.uint32), *rest])
+        both = jnp.concatenate([words, values.view(jnp.uint32)])
+        return {"reals": values, "integers": _hash(words), "hash": _hash(both)}
 
-    return jax.vmap(one)(first + jnp.arange(CHUNK))
-
-
-def _words(values: jax.Array) -> jax.Array:
-    if not jnp.issubdtype(values.dtype, jnp.floating):
-        return values.astype(jnp.uint32)
-    return jnp.where(values == 0, 0, values.astype(jnp.float32)).view(jnp.uint32)
-
-
-def _held_out_bound(found: np.ndarray) -> float:
-    """Returns E[log q(a | o) − log p(a)], with p and q from other samples than the mean."""
-    fit, test = np.array_split(found, 2, axis=1)
-    rows = np.repeat(np.arange(len(fit)), fit.shape[1])
-    entries = np.full(fit.size, 1 / fit.shape[1]), (rows, fit.ravel())
-    channel = sparse.csr_array(entries, (len(fit), found.max() + 1))
-    inputs = _blahut_arimoto(channel, tolerance=1e-3)[1]
-    likelihoods = channel[np.repeat(np.arange(len(test)), test.shape[1]), test.ravel()]
-    marginals = (inputs @ channel)[test.ravel()]
-    ratios = np.divide(likelihoods, marginals, out=np.ones(test.size), where=marginals > 0)
-    # A share of the prior pays for an outcome that a sequence never gave in the fit.
-    nats = np.log(ratios + (1 - ratios) / fit.shape[1]).reshape(test.shape)
-    return max(0.0, float(inputs @ nats.mean(1)))
+    return jax.vmap(one)(indices)
 
 
-def _blahut_arimoto(channel: Any, tolerance: float = TOLERANCE) -> tuple[float, np.ndarray]:
-    """Returns the capacity, from below, and the distribution over inputs that gives it."""
-    entropies = channel.copy()
-    entropies.data = special.entr(channel.data)
-    entropies, inputs = entropies.sum(1), np.full(channel.shape[0], 1 / channel.shape[0])
-    for _ in range(MOST_STEPS):
-        divergences = -entropies - channel @ np.log(np.maximum(inputs @ channel, 1e-300))
-        information = inputs @ divergences
-        if divergences.max() - information < tolerance:  # The capacity lies between the two.
-            break
-        inputs = inputs * np.exp(divergences - divergences.max())
-        inputs /= inputs.sum()
-    return max(0.0, float(information)), inputs
+def _hash(words: jax.Array) -> jax.Array:
+    salts = jax.random.split(jax.random.key(0, impl="threefry2x32"), len(words))
+    return jax.random.key_data(jax.vmap(jax.random.fold_in)(salts, words)).sum(0, dtype=jnp.uint32)
+
+
+def _plain_leaves(tree: PyTree) -> list[PyTree]:
+    """Returns the leaves that NumPy can hold, which random keys are not."""
+    leaves = map(jnp.asarray, jax.tree.leaves(tree))
+    return [x for x in leaves if not jnp.issubdtype(x.dtype, jax.dtypes.prng_key)]

@@ -4,16 +4,15 @@ The true state is used here, after training, and by nothing that learns a skill.
 """
 
 import functools
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import jax
-import jax.numpy as jnp
 import numpy as np
 
 from ..agent import Agent, rollout
 from ..devices import parallel
-from ..envs import registry
 from ..envs.task import Task
+from ..types import Key
 
 EPISODES = 2000
 
@@ -21,20 +20,25 @@ EPISODES = 2000
 class Traces(NamedTuple):
     """Evaluation episodes. `units` is (episodes, 1 + history + skill steps, learned units)."""
 
-    units: Any
+    units: np.ndarray
     hidden: dict[str, np.ndarray]  # The true quantities when the skill starts.
 
 
 def applies(task: Task, agent: Agent) -> bool:
     """Returns whether the world names hidden quantities, and the agent has learned units."""
-    return registry.is_shipped(task.env) and agent.spec.encoder != "identity"
+    return task.abilities.hidden is not None and agent.spec.encoder != "identity"
 
 
 def trace(task: Task, *agents: Agent) -> list[Traces]:
     """Runs each agent on the same histories and skills, and records its learned units."""
-    record, key = _recorder(), jax.random.key(1)
-    inputs = ((key, task, agent.replace(posterior=None)) for agent in agents)
-    return [jax.device_get(record(*x)) for x in inputs]
+    found = []
+    for agent in agents:
+        features, hidden, failed = jax.device_get(
+            _program()(jax.random.key(1), task, agent.replace(posterior=None))
+        )
+        units = features[~failed][..., agent.spec.learned_units()]
+        found.append(Traces(units, {name: x[~failed] for name, x in hidden.items()}))
+    return found
 
 
 def predict(units: np.ndarray, target: np.ndarray) -> np.ndarray:
@@ -44,9 +48,10 @@ def predict(units: np.ndarray, target: np.ndarray) -> np.ndarray:
 
 
 def r_squared(units: np.ndarray, target: np.ndarray) -> float:
-    """Returns the share of the variance of `target` that `predict` explains."""
+    """Returns the share of the variance of `target` that `predict` explains, or 0 if none."""
     held_out = target[len(target) // 2 :]
-    return float(1 - np.square(predict(units, target) - held_out).mean() / held_out.var(0).mean())
+    error, variance = np.square(predict(units, target) - held_out).mean(), held_out.var(0).mean()
+    return float(1 - error / variance) if np.ptp(held_out, axis=0).any() else 0.0
 
 
 def scores(traces: Traces, time: int) -> dict[str, float]:
@@ -55,21 +60,12 @@ def scores(traces: Traces, time: int) -> dict[str, float]:
 
 
 @functools.cache
-def _recorder() -> Any:
-    return parallel.jit(_record, once=True)
+def _program() -> parallel.Program:
+    def record(key: Key, task: Task, agent: Agent) -> tuple:
+        def one(key: Key) -> tuple:
+            episode = rollout.play(rollout.Keys.split(key), task, agent)
+            return episode.features, episode.hidden, episode.failed
 
+        return parallel.sharded_map(one, jax.random.split(key, EPISODES), 256)
 
-def _record(key: jax.Array, task: Task, agent: Agent) -> Traces:
-    def episode(key: jax.Array) -> Any:
-        keys = rollout.Keys.split(key)
-        history = rollout.run_history(keys.history, task, agent)
-        start, contexts = rollout.encode_history_steps(agent, history)
-        skill, skillset = rollout.draw_skill(keys.skill, agent), agent.skillset(start.context)
-        _, steps = rollout.run_skill(keys.steps, task, agent, start, skillset, skill)
-        features = jnp.vstack(
-            [contexts.features, start.context.features, steps.after.context.features]
-        )
-        hidden = task.env.hidden(start.state.world, start.observation)
-        return Traces(features[:, agent.spec.learned_units()], hidden)
-
-    return parallel.sharded_map(episode, jax.random.split(key, EPISODES), 256)
+    return parallel.jit(record, once=True)

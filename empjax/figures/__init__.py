@@ -2,33 +2,37 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING
 
 from ..agent import Agent
 from ..envs.task import Task
 from ..evaluation.probes import Traces
+from ..types import Json, Line
 
-Metrics = list[dict[str, Any]]
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+Figures = dict[str, "Figure"]  # By the name of their file.
 WIDE, SMALL = (16, 4.6), (6, 4.2)
 ACROSS = ("env_steps", "train_seconds")
 
 
 def of_run(
-    task: Task, agent: Agent, metrics: Metrics, result: dict[str, Any], traces: list[Traces]
-) -> dict[str, Any]:
+    task: Task, agent: Agent, metrics: list[Line], result: Json, traces: list[Traces]
+) -> Figures:
     """Returns a run's figures by name. `traces` are the trained and the untrained agent's."""
     from . import canvas, curve, representation, skills
 
-    figures = {"skills": canvas.new(WIDE, result), "curve": canvas.new(SMALL, result)}
+    figures: Figures = {"skills": canvas.new(WIDE, result), "curve": canvas.new(SMALL, result)}
     skills.draw(figures["skills"], task, agent)
     curve.draw(figures["curve"].subplots(), metrics, result)
-    if traces:
+    if len(traces) == 2 and traces[0].hidden:
         figures["representation"] = canvas.new(WIDE, result)
         representation.draw(figures["representation"], traces[1], traces[0], task.history_steps)
     return figures
 
 
-def overview(task: Task, agent: Agent, metrics: Metrics, result: dict[str, Any]) -> Any:
+def overview(task: Task, agent: Agent, metrics: list[Line], result: Json) -> "Figure":
     """Returns one figure, with the skills above the learning curve."""
     from . import canvas, curve, skills
 
@@ -40,7 +44,7 @@ def overview(task: Task, agent: Agent, metrics: Metrics, result: dict[str, Any])
     return figure
 
 
-def curve_alone(metrics: Metrics) -> Any:
+def curve_alone(metrics: list[Line]) -> "Figure":
     from . import canvas, curve
 
     figure = canvas.new(SMALL)
@@ -48,21 +52,23 @@ def curve_alone(metrics: Metrics) -> Any:
     return figure
 
 
-def of_sweep(curves: dict[str, dict[str, list[Metrics]]], across: Sequence[str] = ACROSS) -> Any:
+def of_sweep(
+    curves: dict[str, dict[str, list[list[Line]]]], across: Sequence[str] = ACROSS
+) -> "Figure":
     """Returns pooled learning curves, from each seed's by world and label."""
     from . import curve
 
     return curve.compare(curves, across)
 
 
-def of_goals(env: Any, results: dict[str, dict[str, Any]]) -> dict[str, Any]:
+def of_goals(task: Task, results: dict[str, Json]) -> Figures:
     """Returns the figures of what `downstream` gives, by name."""
     from . import goals
 
-    return {"curves": goals.curves(results), "trajectories": goals.trajectories(env, results)}
+    return {"curves": goals.curves(results), "trajectories": goals.trajectories(task, results)}
 
 
-def save(folder: Path, figures: dict[str, Any]) -> None:
+def save(folder: Path, figures: Figures) -> None:
     folder.mkdir(parents=True, exist_ok=True)
     for name, figure in figures.items():
         figure.savefig(folder / f"{name}.png", dpi=100)

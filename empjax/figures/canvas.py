@@ -1,9 +1,10 @@
 """An empty figure that needs no pyplot."""
 
 import io
-from typing import Any
 
 from matplotlib.figure import Figure
+
+from ..types import Json
 
 
 class Canvas(Figure):
@@ -14,7 +15,7 @@ class Canvas(Figure):
         return buffer.getvalue()
 
 
-def new(size: tuple[float, float], result: dict[str, Any] | None = None) -> Canvas:
+def new(size: tuple[float, float], result: Json | None = None) -> Canvas:
     """Returns a figure, titled by the run that gave `result`."""
     figure = Canvas(figsize=size)
     if result:

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 
+from ..types import Json, Line
 from . import canvas
 
 UNITS = {
@@ -16,12 +17,13 @@ UNITS = {
 PANEL, COLUMNS, DASHES = (4.6, 3.6), 3, ("-", "--", ":", "-.")
 
 
-def draw(axes: Axes, metrics: list[dict[str, Any]], result: dict[str, Any]) -> None:
+def draw(axes: Axes, metrics: list[Line], result: Json) -> None:
     points = [line for line in metrics if "eval_nats" in line]
     x, y, error = ([p[name] for p in points] for name in ("iteration", "eval_nats", "eval_stderr"))
     axes.errorbar(x, y, error, marker="o", markersize=4, label="held-out score")
     if result.get("ceiling"):
         axes.axhline(result["ceiling"], color="black", linewidth=1, label="ceiling")
+    if result.get("published"):
         paper = "the paper, in its own geometry"
         axes.axhline(result["published"], color="grey", linestyle="--", label=paper)
     axes.set(xlabel="iteration", ylabel="nats")

@@ -1,4 +1,4 @@
-"""A shipped world, from above."""
+"""A world, from above."""
 
 from typing import Any
 
@@ -6,8 +6,10 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.patches import Rectangle
 
+from ..envs.task import Region
 
-def draw(axes: Axes, regions: list[Any], paths: np.ndarray) -> None:
+
+def draw(axes: Axes, regions: list[Region], paths: np.ndarray) -> None:
     """Draws the floor and the goals, in a view that holds `paths` too."""
     if any(not region.goal for region in regions):
         axes.set_facecolor("0.75")

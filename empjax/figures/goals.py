@@ -1,14 +1,15 @@
 """Reaching goals: the learners' curves, and paths with their goals."""
 
-from typing import Any
-
+import jax
 import numpy as np
 from matplotlib.patches import Rectangle
 
+from ..envs.task import Task
 from ..evaluation.goals.trials import WITHIN
+from ..types import Json
 from . import canvas, floor
 
-Results = dict[str, dict[str, Any]]
+Results = dict[str, Json]
 
 
 def curves(results: Results) -> canvas.Canvas:
@@ -27,7 +28,8 @@ def curves(results: Results) -> canvas.Canvas:
     return figure
 
 
-def trajectories(env: Any, results: Results) -> canvas.Canvas:
+def trajectories(task: Task, results: Results) -> canvas.Canvas:
+    regions = task.regions(task.start(jax.random.key(0)))
     figure = canvas.new((3 * len(results), 3.2))
     figure.set_layout_engine("constrained")
     for axes, name in zip(figure.subplots(1, len(results), squeeze=False)[0], results, strict=True):
@@ -37,6 +39,6 @@ def trajectories(env: Any, results: Results) -> canvas.Canvas:
             axes.add_patch(
                 Rectangle(target - WITHIN, 2 * WITHIN, 2 * WITHIN, color=f"C{index}", alpha=0.3)
             )
-        floor.draw(axes, env.regions(None), targets)
+        floor.draw(axes, regions, targets)
         axes.set(title=name, adjustable="box")
     return figure

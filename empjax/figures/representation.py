@@ -29,6 +29,8 @@ def draw(figure: Figure, before: Traces, after: Traces, start: int) -> None:
     through_time.set(
         title=f"{name}[0] at c0, read from each step", xlabel="step (dotted: the skill starts)"
     )
+    for axes in (untrained, trained, through_time):
+        axes.title.set_parse_math(False)  # The name may be a user's.
 
     for offset, traces, when in ((-0.2, before, "before"), (0.2, after, "after")):
         found = scores(traces, start)
@@ -42,6 +44,8 @@ def draw(figure: Figure, before: Traces, after: Traces, start: int) -> None:
         ylim=(-0.05, 1.25),
         title="linear probe of c0: held-out R²",
     )
+    for label in probes.get_xticklabels():
+        label.set_parse_math(False)
     probes.legend(ncols=2, loc="upper center")
 
 
@@ -55,5 +59,5 @@ def _colours(truth: np.ndarray) -> np.ndarray:
     values, index = np.unique(truth, axis=0, return_inverse=True)
     if truth.shape[1] != 2 or len(values) <= 4:
         return colormaps["turbo"]((index + 0.5) / len(values))
-    share = (truth - truth.min(0)) / np.ptp(truth, axis=0)
+    share = (truth - truth.min(0)) / np.maximum(np.ptp(truth, axis=0), 1e-30)
     return np.column_stack([share, np.full(len(truth), 0.55)])

@@ -1,13 +1,40 @@
-"""The ways to train an agent, by name."""
+"""The ways to train an agent, and the pieces from which to write another: see docs/methods.md."""
 
-from collections.abc import Callable
-
-from ..config.settings import BASELINES
-from .baselines import Baseline
-from .common import Method
+from ..agent import rollout
+from ..devices.parallel import sharded_grad, sharded_map
+from ..networks.optimizer import Trainable, TrainableParts
+from .base import Method, blank_view, training_view
+from .baselines import Baseline, Csf, Diayn, Metra, Reward, Vic
 from .direct import Direct
-from .ensemble.algorithm import Ensemble
+from .ensemble import Ensemble
+from .settings import Schedule
 
-# Each is built from a config, a task and, if the user gave one, a posterior.
-METHODS: dict[str, Callable[..., Method]] = {"ensemble": Ensemble, "direct": Direct}
-METHODS |= dict.fromkeys(BASELINES, Baseline)
+__all__ = [
+    "Baseline",
+    "Csf",
+    "Diayn",
+    "Direct",
+    "Ensemble",
+    "Method",
+    "Metra",
+    "Reward",
+    "Schedule",
+    "Trainable",
+    "TrainableParts",
+    "Vic",
+    "blank_view",
+    "rollout",
+    "sharded_grad",
+    "sharded_map",
+    "training_view",
+]
+
+#: The built-in methods, by the name that `config.method` gives.
+METHODS: dict[str, type[Method]] = {
+    "ensemble": Ensemble,
+    "direct": Direct,
+    "vic": Vic,
+    "diayn": Diayn,
+    "csf": Csf,
+    "metra": Metra,
+}

@@ -1,13 +1,16 @@
-"""`direct`: the same objective, by a gradient whose cost does not depend on the parameter count.
+"""`direct`: the papers' objective, by a gradient whose cost does not depend on the parameter count.
 
 At the best posterior, a change of the posterior drops out of the gradient of I^V, so one posterior
-is enough for small steps. Each skill runs twice, with the same history, z and noise, but with the
-action noise of one step antithetic. The pair's difference in log q weights the log-probability of
-that step's action. The gradient passes through the policy and the encoder, never the world.
+is enough for small steps. Each skill runs as an antithetic pair: twice with the same history, z and
+noise, except that the action noise of one step has the opposite sign. The pair's difference in
+log q weights the log-probability of that step's action. The gradient passes through the policy and
+the encoder, never through the world.
 """
 
-from typing import Any
+import functools
+from typing import NamedTuple, Self
 
+import flax.linen as nn
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -16,98 +19,120 @@ from ml_collections import ConfigDict
 from ..agent import Agent, rollout
 from ..devices import parallel
 from ..envs.task import Task
-from . import common
-from .common import Parts, Schedule, blank_view, geometric, training_posterior, training_view
+from ..errors import EmpjaxError
+from ..networks.optimizer import TrainableParts
+from ..types import Key, Metrics, Params
+from .base import EmpowermentMethod, blank_view, counted, trainable, training_view
+from .settings import Schedule, agent_rates, geometric
 
 
-class Direct:
+class Perturbation(NamedTuple):
+    """Which step differs within a pair. Each field is a column, with a row for each step."""
+
+    antithetic: jax.Array
+    chance: jax.Array  # That this step is the antithetic one.
+    scale: jax.Array  # The s.d. of its noise.
+
+
+class PairResult(NamedTuple):
+    surrogate: jax.Array  # Its gradient estimates that of the objective.
+    nats: jax.Array
+    valid: jax.Array  # The share of the runs that held no NaN.
+
+
+class Direct(EmpowermentMethod):
     """The `direct` method. Its learner holds each part of the agent, and the "posterior"."""
 
-    metrics = ("train_nats",)
+    def configured(self, config: ConfigDict, own_posterior: nn.Module | None = None) -> Self:
+        if min(config.training.action_noise) == 0:
+            raise EmpjaxError(
+                "`direct` learns from noise on the actions: set training.action_noise above 0."
+            )
+        return super().configured(config, own_posterior)
 
-    def __init__(self, config: ConfigDict, task: Task, posterior: Any = None):
-        self.config, self.settings, self.task = config, config.direct, task
-        self.posterior = training_posterior(config, posterior)
-        self.rates = common.agent_rates(config) | {"posterior": config.posterior.rate}
-
-    def init(self, key: jax.Array, agent: Agent) -> Parts:
-        blank = blank_view(agent)
-        parts = agent.params | {"posterior": self.posterior.init(key, blank.context, blank.outcome)}
-        return common.trainable(parts, self.rates, self.config)
+    def init(self, key: Key, task: Task, agent: Agent) -> TrainableParts:
+        posterior = self.posterior(agent).init(key, *blank_view(agent)[:2])
+        return trainable(agent.params | {"posterior": posterior}, self.settings)
 
     def step(
-        self, key: jax.Array, agent: Agent, learner: Parts, schedule: Schedule
-    ) -> tuple[Agent, Parts, common.Metrics]:
-        grads, nats = self.gradient(key, agent, common.params_of(learner), schedule)
-        learner = common.descend(learner, grads, self.rates, schedule)
-        return common.install(agent, common.params_of(learner)), learner, {"train_nats": nats}
+        self, key: Key, task: Task, agent: Agent, learner: TrainableParts, schedule: Schedule
+    ) -> tuple[Agent, TrainableParts, Metrics]:
+        grads, found = self.gradient(key, task, agent, learner.params, schedule)
+        rates = agent_rates(self.settings) | {"posterior": self.settings.posterior.rate}
+        learner = learner.descend(grads, schedule.scaled(rates))
+        episodes = 2 * self.settings.direct.histories * self.settings.direct.skills
+        metrics = {"train_nats": found.nats} | counted(found.valid, episodes)
+        return agent.with_params(**learner.params), learner, metrics
 
     def gradient(
-        self, key: jax.Array, agent: Agent, params: Any, schedule: Schedule
-    ) -> tuple[Any, jax.Array]:
-        """Estimates the gradient of −I^V, and I^V itself."""
+        self, key: Key, task: Task, agent: Agent, params: Params, schedule: Schedule
+    ) -> tuple[Params, PairResult]:
+        """Returns the gradient of minus the objective, and the means over the pairs."""
 
-        def loss(params: Any, key: jax.Array) -> tuple[jax.Array, jax.Array]:
-            keys, actor = (
-                jax.random.split(key, 1 + self.settings.skills),
-                common.install(agent, params),
+        def loss(params: Params, key: Key) -> tuple[jax.Array, PairResult]:
+            keys, actor = jax.random.split(key, 1 + settings.skills), agent.with_params(**params)
+            start = rollout.run_to_start(keys[0], task, actor)
+            pair = functools.partial(
+                self.run_pair, task, actor, params["posterior"], start, schedule
             )
-            start = rollout.encode_history(actor, rollout.run_history(keys[0], self.task, agent))
-            pairs = jax.vmap(self.run_pair, (0, None, None, None, None))
-            surrogate, nats = pairs(keys[1:], actor, params["posterior"], start, schedule)
-            return -surrogate.mean(), nats.mean()
+            means = jax.tree.map(jnp.mean, jax.vmap(pair)(keys[1:]))
+            return -means.surrogate, means
 
-        return parallel.sharded_grad(loss, params, jax.random.split(key, self.settings.histories))
+        settings = self.settings.direct
+        return parallel.sharded_grad(loss, params, jax.random.split(key, settings.histories))
 
     def run_pair(
-        self, key: jax.Array, agent: Agent, posterior: Any, start: rollout.Carry, schedule: Schedule
-    ) -> tuple[jax.Array, jax.Array]:
-        """Returns a scalar whose gradient estimates that of I^V, and the pair's own I^V."""
-        keys, task = rollout.Keys.split(key), self.task
-        skill, skillset = rollout.draw_skill(keys.skill, agent), agent.skillset(start.context)
+        self,
+        task: Task,
+        agent: Agent,
+        posterior: Params,
+        start: rollout.Carry,
+        schedule: Schedule,
+        key: Key,
+    ) -> PairResult:
+        """Runs one skill twice from `start`. If either run holds a NaN, the pair counts as 0."""
+        keys = rollout.Keys.split(key)
+        skill, skillset = agent.spec.skills.sample(keys.skill), agent.skillset(start.context)
         noise = rollout.draw_noise(keys.noise, task, agent)
-        antithetic, chance, scale = self.draw_probe(keys.probe, schedule)
+        antithetic, chance, scale = self.draw_perturbation(keys.perturbation, task, schedule)
+        # Image embedders learn from c0 and o_n alone. The frames between would triple the cost.
+        actor = agent.with_fixed_embedders()
 
-        # Keypoints learn from c0 and o_n alone: the frames between would triple the cost.
-        actor = agent.with_fixed_keypoints()
-
-        def run(noise: jax.Array) -> tuple[jax.Array, jax.Array]:
+        def run(noise: jax.Array) -> tuple[jax.Array, ...]:
             offsets = scale * noise
-            end, steps = rollout.run_skill(keys.steps, task, actor, start, skillset, skill, offsets)
+            end, steps = rollout.run_skill(keys.steps, task, actor, start, skill, offsets, skillset)
             ending = rollout.ending(keys.outcome, agent, start, end, skill)
-            context, outcome, _ = training_view(keys.blur, agent, ending, schedule)
-            nats = self.posterior.apply(posterior, context, outcome).information(skill)
-            # ∇ log N(raw_action + scale · noise; raw_action, scale²) = ∇ raw_action · noise / scale. An entry that
-            # is clipped to the same action in both runs had no effect, and would only add variance.
+            view = training_view(keys.blur, agent, ending, schedule)
+            nats = self.posterior(agent).apply(posterior, *view[:2]).information(skill)
+            # For a raw action m, ∇ log N(m + scale · noise; m, scale²) = ∇m · noise / scale. An
+            # entry that both runs clip to the same bound had no effect, and only adds variance.
             counts = antithetic & agent.spec.actions.responds(steps.raw_action, offsets)
-            return nats, jnp.sum(steps.raw_action * counts * noise / (scale * chance))
+            log_prob = jnp.sum(steps.raw_action * counts * noise / (scale * chance))
+            return nats, self.objective(nats, steps), log_prob, ending.valid
 
-        nats, log_prob = jax.vmap(run)(jnp.stack([noise, jnp.where(antithetic, -noise, noise)]))
-        advantage = jax.lax.stop_gradient(nats - nats.mean())
-        return jnp.mean(advantage * log_prob + nats), nats.mean()
+        both = jnp.stack([noise, jnp.where(antithetic, -noise, noise)])
+        nats, worth, log_prob, valid = jax.vmap(run)(both)
+        advantage = jax.lax.stop_gradient(worth - worth.mean())
+        surrogate = valid.all() * jnp.mean(advantage * log_prob + nats)
+        return PairResult(surrogate, jnp.mean(valid * nats), valid.mean())
 
-    def draw_probe(
-        self, key: jax.Array, schedule: Schedule
-    ) -> tuple[jax.Array, jax.Array, jax.Array]:
-        """Chooses the step to mirror, and the size of the noise.
+    def draw_perturbation(self, key: Key, task: Task, schedule: Schedule) -> Perturbation:
+        """Chooses the antithetic step, and the size of each step's noise.
 
-        A good skill corrects early noise, so mirroring every step would credit them all with the
-        last one's effect. The last step decides precision, and is chosen more often. An earlier
-        one decides whether a door is passed at all, so its noise may be wider.
-
-        Returns:
-            Three columns by step: whether it is antithetic, the chance of that, and its noise's s.d.
+        A good skill corrects early noise, so flipping the noise of every step would credit them
+        all with the last one's effect. The last step decides precision, and is chosen more often.
+        An earlier one may get larger noise, which biases the gradient slightly. It lets the policy
+        find behaviour, such as passing a door, that small noise never reaches.
         """
-        settings, steps = self.settings, self.task.skill_steps
+        settings, steps, noise = self.settings.direct, task.skill_steps, schedule.action_noise
         last = np.arange(steps)[:, None] == steps - 1
-        chance = jnp.asarray((1 - settings.last_step) / steps + settings.last_step * last)
+        chance = (1 - settings.last_step) / steps + settings.last_step * jnp.asarray(last)
         which, width = jax.random.uniform(key, (2,))
         antithetic = jnp.arange(steps)[:, None] == jnp.sum(which >= jnp.cumsum(chance)[:-1])
-        noise = schedule.action_noise
         wide = geometric(width, noise, jnp.maximum(noise, settings.widest_probe))
-        probe = jnp.where(last, noise, wide)
-        return antithetic, chance, jnp.where(antithetic, probe, settings.other_noise * noise)
+        scale = jnp.where(antithetic, jnp.where(last, noise, wide), settings.other_noise * noise)
+        return Perturbation(antithetic, chance, scale)
 
-    def env_steps(self, agent: Agent) -> int:
-        each = self.task.history_steps + 2 * self.settings.skills * self.task.skill_steps
-        return self.settings.histories * each
+    def env_steps(self, task: Task, agent: Agent) -> int:
+        settings = self.settings.direct
+        return settings.histories * (task.history_steps + 2 * settings.skills * task.skill_steps)

@@ -1,7 +1,7 @@
 """Encoders: p_η(c′ | c, a, o′).
 
 Each is a linen module with `__call__(carry, action, observation, noise) -> (carry, features)`.
-`observation` is a vector: for an image, its keypoints. The carry is None at the start of an
+`observation` is a vector: an image has been embedded. The carry is None at the start of an
 episode. Given standard normal noise an encoder samples, and given None it returns the mean.
 """
 
@@ -13,24 +13,28 @@ import jax.numpy as jnp
 import numpy as np
 
 from ..envs.observations import Observations
+from ..types import PyTree
 from .layers import Affine
+
+Noise = jax.Array | None
+Encoded = tuple[PyTree, jax.Array]
 
 START_STD = 0.01
 GATE_GAIN = 3.0  # A gate needs large weights to shut tight, so it learns faster.
-# A share of the units, with their gate biases, feedback and rotation. The first kind keeps a
+# The kinds of unit in a `mixed` memory: (share, gate biases, feedback, rotation). The first keeps a
 # sequence, the second latches on a cue, and the third holds a value.
 MIXTURE = ((0.5, (3, 3), 1.1, True), (0.2, (0, 2), 2.0, False), (0.3, (-2, -1), 0.0, False))
 
 
-def _sample(noise: jax.Array | None, mean: jax.Array, log_std: jax.Array) -> jax.Array:
+def _sample(noise: Noise, mean: jax.Array, log_std: jax.Array) -> jax.Array:
     return mean if noise is None else mean + START_STD * jnp.exp(log_std) * noise
 
 
 class GatedEncoder(nn.Module):
     """The observation, beside a gated memory: h′ = h + u · (tanh(W x) − h), with u = σ(U x + b).
 
-    W has no bias, so with no input the memory treats h and −h alike and a faint trace keeps its
-    sign.
+    W has no bias. With no input, the memory therefore treats h and −h alike, and even a faint
+    trace of a cue keeps its sign.
 
     Attributes:
         size: The units of memory.
@@ -52,7 +56,9 @@ class GatedEncoder(nn.Module):
     mixed: bool = False
 
     @nn.compact
-    def __call__(self, carry: Any, action: jax.Array, observation: jax.Array, noise: Any) -> Any:
+    def __call__(
+        self, carry: PyTree, action: jax.Array, observation: jax.Array, noise: Noise
+    ) -> Encoded:
         log_std = self.param("log_std", nn.initializers.zeros, (self.size,))
         if not self.recurrent:
             units = _sample(noise, jnp.tanh(Affine(self.size)(observation)), log_std)
@@ -95,7 +101,9 @@ class PlainEncoder(nn.Module):
     recurrent: bool = True
 
     @nn.compact
-    def __call__(self, carry: Any, action: jax.Array, observation: jax.Array, noise: Any) -> Any:
+    def __call__(
+        self, carry: PyTree, action: jax.Array, observation: jax.Array, noise: Noise
+    ) -> Encoded:
         x = observation
         if self.recurrent:
             x = jnp.concatenate([jnp.zeros(self.size) if carry is None else carry, action, x])
@@ -111,7 +119,9 @@ class LinearEncoder(nn.Module):
     size: int
 
     @nn.compact
-    def __call__(self, carry: Any, action: jax.Array, observation: jax.Array, noise: Any) -> Any:
+    def __call__(
+        self, carry: PyTree, action: jax.Array, observation: jax.Array, noise: Noise
+    ) -> Encoded:
         log_std = self.param("log_std", nn.initializers.zeros, (self.size,))
         return None, _sample(noise, Affine(self.size, gain=0.3)(observation), log_std)
 
@@ -119,7 +129,9 @@ class LinearEncoder(nn.Module):
 class IdentityEncoder(nn.Module):
     """c = o."""
 
-    def __call__(self, carry: Any, action: jax.Array, observation: jax.Array, noise: Any) -> Any:
+    def __call__(
+        self, carry: PyTree, action: jax.Array, observation: jax.Array, noise: Noise
+    ) -> Encoded:
         return None, observation
 
 
@@ -129,5 +141,7 @@ class OwnEncoder(nn.Module):
     module: nn.Module
     observations: Observations
 
-    def __call__(self, carry: Any, action: jax.Array, observation: jax.Array, noise: Any) -> Any:
+    def __call__(
+        self, carry: PyTree, action: jax.Array, observation: jax.Array, noise: Noise
+    ) -> Encoded:
         return self.module(carry, action, self.observations.unflatten(observation))

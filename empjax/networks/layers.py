@@ -1,4 +1,4 @@
-"""The one layer that every network here is made of, and a plain stack of it."""
+"""The affine layer that the networks here are made of, and an MLP of it."""
 
 from collections.abc import Callable
 from typing import Any

@@ -13,6 +13,7 @@ import optax
 from flax import struct
 
 from ..devices import parallel
+from ..types import ArrayLike, Params
 
 MOMENTUM = 0.9
 MEMORY = 0.99
@@ -87,10 +88,10 @@ def _direction(moments: _Moments, count: jax.Array) -> jax.Array:
 def scale_by_soap() -> optax.GradientTransformation:
     """Returns SOAP without a learning rate. Vectors and scalars get plain Adam."""
 
-    def init(params: Any) -> SoapState:
+    def init(params: Params) -> SoapState:
         return SoapState(jnp.zeros((), jnp.int32), [_start(x) for x in jax.tree.leaves(params)])
 
-    def update(grads: Any, state: Any, params: Any = None) -> tuple[Any, SoapState]:
+    def update(grads: Params, state: Any, params: Params = None) -> tuple[Params, SoapState]:
         leaves, structure = jax.tree.flatten(grads)
         count = state.steps + 1
         moments = [_observe(m, _as_matrix(g)) for m, g in zip(state.moments, leaves, strict=True)]
@@ -99,7 +100,7 @@ def scale_by_soap() -> optax.GradientTransformation:
         ]
         due = count % REFRESH_EVERY == 2
 
-        def refresh(old: list[_Moments]) -> Any:
+        def refresh(old: list[_Moments]) -> list[_Moments]:
             return optax.tree.where(due, [_refresh(m) for m in old], old)
 
         moments = jax.lax.cond(parallel.anywhere(due), refresh, lambda old: old, moments)
@@ -115,16 +116,43 @@ OPTIMIZERS = {
 
 
 class Trainable(struct.PyTreeNode):
-    """Parameters, together with their optimiser's state."""
+    """Weights, together with the state of their optimiser, which is "soap" or "adam".
 
-    params: Any
-    state: Any
+    >>> weights = Trainable.create(jnp.ones(2), "adam")
+    >>> [round(x, 2) for x in weights.descend(jnp.array([3.0, -1.0]), rate=0.1).params.tolist()]
+    [0.9, 1.1]
+    """
+
+    params: Params
+    state: optax.OptState
     optimizer: str = struct.field(pytree_node=False)
 
     @classmethod
-    def create(cls, params: Any, optimizer: str) -> "Trainable":
+    def create(cls, params: Params, optimizer: str) -> "Trainable":
         return cls(params, OPTIMIZERS[optimizer].init(params), optimizer)
 
-    def descend(self, grads: Any, rate: Any) -> "Trainable":
+    def descend(self, grads: Params, rate: ArrayLike) -> "Trainable":
         steps, state = OPTIMIZERS[self.optimizer].update(grads, self.state)
         return self.replace(params=optax.tree.add_scale(self.params, -rate, steps), state=state)
+
+
+class TrainableParts(struct.PyTreeNode):
+    """Named sets of weights. Each has its own learning rate, and its gradient is clipped alone."""
+
+    params: dict[str, Params]
+    state: optax.OptState
+    optimizer: str = struct.field(pytree_node=False)
+
+    @classmethod
+    def create(cls, params: dict[str, Params], optimizer: str) -> "TrainableParts":
+        return cls(params, _by_part(optimizer, dict.fromkeys(params, 0.0)).init(params), optimizer)
+
+    def descend(self, grads: dict[str, Params], rates: dict[str, ArrayLike]) -> "TrainableParts":
+        optimizer = _by_part(self.optimizer, {name: rates[name] for name in self.params})
+        steps, state = optimizer.update(grads, self.state)
+        return self.replace(params=optax.apply_updates(self.params, steps), state=state)
+
+
+def _by_part(optimizer: str, rates: dict[str, ArrayLike]) -> optax.GradientTransformation:
+    each = {x: optax.chain(OPTIMIZERS[optimizer], optax.scale(-rate)) for x, rate in rates.items()}
+    return optax.partition(each, {name: name for name in rates})

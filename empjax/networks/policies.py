@@ -1,24 +1,22 @@
 """The skill-conditioned policy π_θz, and the hypernetwork f_λ that writes its weights."""
 
-from typing import Any
-
 import flax.linen as nn
 import jax
 import jax.numpy as jnp
 import numpy as np
 
+from ..types import ArrayLike
 from .layers import Affine
 
-SKIP_GAIN = (
-    2.0  # The linear path must grow to several times its inputs' scale, so it learns faster.
-)
+# The linear path must grow to several times its inputs' scale, so its output is amplified.
+SKIP_GAIN = 2.0
 
 
 class Policy(nn.Module):
-    """An MLP from the context and the skill to the raw_action.
+    """An MLP from the context and the skill to the raw action.
 
     Attributes:
-        size: The length of the raw_action.
+        size: The length of the raw action.
         hidden: The widths of the hidden layers.
         skip: Adds a linear path from the inputs. The skill's part starts as a multiple of the
             identity, so that the first skills differ and no dimension of z dies.
@@ -26,10 +24,12 @@ class Policy(nn.Module):
             one observation entry can switch a skill on.
         clock: The linear path also gets the skill and the features times cos(π k · phase), for
             k = 1 … `clock`, so that its gains can change as the skill goes on. Entries of z past
-            the raw_action's length start on these, so that one action can serve several.
-        discrete: The largest entry of the raw_action is the action. The entries then start as points
-            on a circle of z, so that each is some skill's choice. The clock sweeps the circle's
-            centre across the skills, so that neighbours differ by one action and end side by side.
+            the action's size start on these, so that one action can serve several.
+        discrete: The action is the index of the largest output. At the start, each action is a
+            direction in the plane of z, and a skill takes the nearest one. The clock moves the
+            point from which directions are measured, so that neighbouring skills differ by one
+            action and end side by side.
+        steered: The first two outputs are that point of the plane, and not scores of actions.
     """
 
     size: int
@@ -38,9 +38,10 @@ class Policy(nn.Module):
     products: int
     clock: int
     discrete: bool
+    steered: bool = False
 
     @nn.compact
-    def __call__(self, skill: jax.Array, features: jax.Array, phase: Any) -> jax.Array:
+    def __call__(self, skill: jax.Array, features: jax.Array, phase: ArrayLike) -> jax.Array:
         inputs = jnp.concatenate(
             [skill, jnp.outer(skill, features[: self.products]).ravel(), features]
         )
@@ -65,9 +66,16 @@ class Policy(nn.Module):
         point = (waves[:, None] * rows).sum(0)
         if not self.discrete:
             return point
-        angles = 2 * np.pi * (np.arange(self.size) + (count - 1) / 2) / self.size
-        axes = np.array([np.cos(angles), np.sin(angles)], np.float32)[:count]
-        return (point + waves[1:2].sum()) @ axes
+        point += waves[1:2].sum()
+        if self.steered:
+            return jnp.pad(point, (0, self.size - 2))
+        return point @ directions(self.size)[:count]
+
+
+def directions(actions: int) -> np.ndarray:
+    """Returns (2, actions): the direction in the plane that stands for each discrete action."""
+    angles = 2 * np.pi * (np.arange(actions) + (actions > 2) / 2) / actions
+    return np.array([np.cos(angles), np.sin(angles)], np.float32)
 
 
 class Hypernetwork(nn.Module):

@@ -8,35 +8,59 @@ import json
 import logging
 import re
 import shutil
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from pathlib import Path
-from typing import Any
+from typing import NamedTuple
 
 import jax
 from ml_collections import ConfigDict
 
 from .. import __version__
-from ..config import differences, from_saved
-from ..config.settings import BASELINES
+from ..config import differences, flatten, from_saved
+from ..config.settings import DEFAULTS, NEWER, SECTIONS
 from ..errors import EmpjaxError
+from ..types import Json, Line
 from . import migrations
+from .behaviour import Behaviour, alike
 from .files import PathLike, local_path, write_durably
 from .lock import LEASE, LOCK, locked
 
 FORMAT = 4
+BEHAVIOUR = "behaviour.json"
 _NOT_CONTENT = {LOCK, LEASE, "agent.json.tmp", ".DS_Store", "Thumbs.db", ".ipynb_checkpoints"}
 log = logging.getLogger("empjax")
 
 
-def default_path(config: ConfigDict, identity: dict[str, str], several: bool = False) -> Path:
+class OtherRunError(EmpjaxError):
+    """A directory holds another run. A caller that has a way to start anew can add it."""
+
+
+class Identity(NamedTuple):
+    """What tells a run from others with the same config.
+
+    Attributes:
+        passed: A hash of each thing that the user passed, and their method's hyperparameters.
+        constants: For each of those that is code, a hash of the constants that it names.
+        behaviour: What the user's world does on a few fixed episodes, if there is such a world.
+    """
+
+    passed: Json
+    constants: Json
+    behaviour: Behaviour | None = None
+
+
+def default_path(config: ConfigDict, identity: Identity, several: bool = False) -> Path:
     """Returns a path under runs/ that only this run gets or, with `several`, only its seeds."""
     settings = config.to_dict() | ({"seed": 0} if several else {})
-    if config.method not in BASELINES:
-        del settings["sac"]  # It has no effect on this run.
-    whole = json.dumps([settings, identity], sort_keys=True)
+    for key in (key for key in NEWER if flatten(config)[key] == DEFAULTS[key]):
+        section, name = key.split(".")
+        del settings[section][name]
+    for section in (name for name, readers in SECTIONS.items() if config.method not in readers):
+        del settings[section]
+    text = json.dumps([settings, identity.passed], sort_keys=True)
     world = re.sub(r"[^\w.-]+", "_", config.world.name).lstrip(".")
     parts = [world, *config.variants, "seeds" if several else f"seed{config.seed}"]
-    return Path("runs", "-".join([*parts, hashlib.sha256(whole.encode()).hexdigest()[:8]]))
+    return Path("runs", "-".join([*parts, hashlib.sha256(text.encode()).hexdigest()[:8]]))
 
 
 class RunDirectory:
@@ -50,7 +74,7 @@ class RunDirectory:
     def has(self, name: str) -> bool:
         return (self.path / name).exists()
 
-    def read(self, name: str) -> dict[str, Any]:
+    def read(self, name: str) -> Json:
         try:
             content = json.loads((self.path / name).read_bytes())
         except (OSError, ValueError) as error:
@@ -59,10 +83,10 @@ class RunDirectory:
             ) from None
         return content if isinstance(content, dict) else {}
 
-    def write(self, name: str, content: dict[str, Any]) -> None:
+    def write(self, name: str, content: Json) -> None:
         self._replace(name, json.dumps(content, indent=2) + "\n")
 
-    def metrics(self) -> list[dict[str, Any]]:
+    def metrics(self) -> list[Line]:
         """Returns the lines of metrics.jsonl, but for a last one that is half written."""
         try:
             lines = (self.path / "metrics.jsonl").read_bytes().splitlines()
@@ -73,14 +97,14 @@ class RunDirectory:
                 "writes it again."
             ) from None
 
-    def write_metrics(self, lines: list[dict[str, Any]]) -> None:
+    def write_metrics(self, lines: list[Line]) -> None:
         self._replace("metrics.jsonl", "".join(json.dumps(line) + "\n" for line in lines))
 
-    def append_metrics(self, line: dict[str, Any]) -> None:
+    def append_metrics(self, line: Line) -> None:
         with (self.path / "metrics.jsonl").open("a") as file:
             file.write(json.dumps(line) + "\n")
 
-    def description(self) -> dict[str, Any]:
+    def description(self) -> Json:
         """Returns agent.json, once it is clear that this release can read the directory."""
         if not self.path.is_dir():
             what = "is not a directory" if self.path.exists() else "does not exist"
@@ -103,14 +127,14 @@ class RunDirectory:
 
     @contextlib.contextmanager
     def claim(
-        self, config: ConfigDict, agent: dict[str, Any], identity: dict[str, str], fresh: bool
+        self, config: ConfigDict, agent: Json, identity: Identity, fresh: bool
     ) -> Iterator[None]:
         """Locks the directory for a run of `config`, and creates it if need be.
 
         Args:
             config: The run's config. A directory that holds another is refused.
             agent: The agent's spec, for agent.json.
-            identity: Digests of what the user passed. A directory with others is refused.
+            identity: Of what the user passed. A directory with another is refused.
             fresh: Moves the run that is there to a directory beside this one.
         """
         if self.path.exists() and (self.path.is_file() or self._contents()):
@@ -119,13 +143,34 @@ class RunDirectory:
         with locked(self.path):
             if fresh and self.has("agent.json"):
                 self._set_aside()
-            if self.has("config.json") or self.has("checkpoints"):
+            if self.holds_a_run():
                 self._check_same(config, identity)
             else:
                 versions = {"format": FORMAT, "empjax": __version__, "jax": jax.__version__}
-                self.write("agent.json", versions | {"agent": agent, "identity": identity})
+                hashes = {"identity": identity.passed, "constants": identity.constants}
+                self.write("agent.json", versions | {"agent": agent} | hashes)
+                if identity.behaviour:
+                    self._replace(BEHAVIOUR, json.dumps(identity.behaviour))
                 self.write("config.json", config.to_dict())
             yield
+
+    def holds_a_run(self) -> bool:
+        return self.has("config.json") or self.has("checkpoints")
+
+    def changes(self, identity: Identity, only: Collection[str] | None = None) -> dict[str, str]:
+        """Says how `identity` differs from the stored one, in all of its parts or `only` some."""
+        stored, found = self.description(), {}
+        for key, old, new in differences(stored.get("identity", {}), identity.passed):
+            readable = "." in key
+            found[key] = f"{old!r} there, {new!r} now" if readable else "other code or values"
+        for key, old in stored.get("constants", {}).items():  # Formats 1 to 3 have none.
+            if old != identity.constants.get(key):
+                found.setdefault(key, "other code or constants")
+        for key, old in self.read(BEHAVIOUR).items() if self.has(BEHAVIOUR) else ():
+            new = (identity.behaviour or {}).get(key)
+            if not found and new is not None and not alike(old, new):
+                found["env"] = "other observations on the same episodes"
+        return {key: why for key, why in found.items() if only is None or key in only}
 
     def upgrade(self) -> None:
         """Moves agent.json to the present format, before a checkpoint is written in it."""
@@ -136,7 +181,7 @@ class RunDirectory:
         return [path for path in self.path.iterdir() if path.name not in _NOT_CONTENT]
 
     def _set_aside(self) -> None:
-        """Moves the run out file by file, since Windows cannot rename a folder with an open lock."""
+        """Moves the run out piece by piece: Windows cannot rename a folder with an open lock."""
         stamp = f"{datetime.datetime.now():%Y%m%d-%H%M%S}"
         names = (
             self.path.with_name(f"{self.path.name}.old-{stamp}-{n}") for n in itertools.count(1)
@@ -153,20 +198,19 @@ class RunDirectory:
             path.unlink()
         log.info("The old run is kept in %s", aside)
 
-    def _check_same(self, config: ConfigDict, identity: dict[str, str]) -> None:
+    def _check_same(self, config: ConfigDict, identity: Identity) -> None:
         changes = differences(self.config(), config)
         rows = [f"{key}: {old!r} there, {new!r} now" for key, old, new in changes]
-        others = differences(self.description().get("identity", {}), identity)
-        rows += [f"{key}: other code or values" for key, _, _ in others]
-        remedy = "Give another workdir, or pass --fresh to set that run aside."
-        if [key for key, _, _ in changes + others] == ["iterations"]:
+        rows += [f"{key}: {why}" for key, why in self.changes(identity).items()]
+        remedy = "Give another workdir, or move that run aside."
+        if [row.partition(":")[0] for row in rows] == ["iterations"]:
             remedy = (
                 "Every schedule stretches to `iterations`, so this is a new run. To start it from "
                 f"that agent, give another workdir and --init_from={self.path}"
             )
         if rows:
             listed = "".join(f"\n  {row}" for row in rows)
-            raise EmpjaxError(f"{self.path} holds a run with another config:{listed}\n{remedy}")
+            raise OtherRunError(f"{self.path} holds a run with another config:{listed}\n{remedy}")
 
     def _replace(self, name: str, text: str) -> None:
         partial = self.path / f"{name}.tmp"

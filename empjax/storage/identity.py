@@ -1,9 +1,13 @@
 """A short digest of what a user passed, so that a run never resumes with other code or values."""
 
 import dataclasses
+import dis
 import functools
 import hashlib
 import inspect
+import sys
+import sysconfig
+import types
 from collections.abc import Mapping
 from typing import Any
 
@@ -12,11 +16,80 @@ import numpy as np
 
 # Code from these is known by its name, so that an upgrade does not orphan a run.
 LIBRARIES = {"abc", "builtins", "empjax", "flax", "gymnax", "jax", "jaxlib", "numpy", "typing"}
+_INSTALLED = (sysconfig.get_path("purelib"), sysconfig.get_path("stdlib"))
 
 
 def digest(value: Any) -> str:
-    """Returns a hash of numbers, containers, functions and objects, with their classes' source."""
+    """Returns a hash of numbers, containers, functions and objects, with their classes' source.
+
+    Run directories store these hashes, so a release must not change them.
+    """
     return hashlib.sha256(repr(_describe(value, ())).encode()).hexdigest()[:16]
+
+
+def constants(value: object) -> str:
+    """Returns a hash of what `digest` leaves out: the constants and functions that the code names.
+
+    These are the immutable attributes of `value`'s classes, and the immutable globals and the
+    functions that its code uses. Arrays and mutable objects are left to `behaviour.py`.
+    """
+    found: dict[str, Any] = {}
+    _collect(value, found, set())
+    return digest(found)
+
+
+def _collect(value: object, found: dict[str, Any], seen: set[int]) -> None:
+    if id(value) in seen:
+        return
+    seen.add(id(value))
+    members: dict[str, Any] = {}
+    if isinstance(value, functools.partial):
+        _collect(value.func, found, seen)
+    elif inspect.isfunction(function := _function_of(value)):
+        if not _is_users(function):
+            return
+        found[function.__qualname__] = _code(function)
+        names = _global_names(function.__code__) & set(function.__globals__)
+        members = {name: function.__globals__[name] for name in sorted(names)}
+    elif inspect.isclass(value):
+        for parent in filter(_is_users, reversed(value.__mro__)):
+            members |= {f"{parent.__name__}.{name}": x for name, x in vars(parent).items()}
+    elif _is_users(type(value)) or hasattr(value, "_env"):  # Wrappers hold another environment.
+        for member in (type(value), *getattr(value, "__dict__", {}).values()):
+            _collect(member, found, seen)
+    for name, member in members.items():
+        if not _is_immutable(member):
+            if inspect.isclass(member) or inspect.isfunction(_function_of(member)):
+                _collect(member, found, seen)
+        elif not name.rpartition(".")[2].startswith("__"):
+            found[name] = member
+
+
+def _function_of(value: object) -> Any:
+    """Returns the function behind a method, a property or a decorator."""
+    for name in ("__func__", "fget"):
+        value = getattr(value, name, value)
+    return inspect.unwrap(value) if callable(value) and not inspect.isclass(value) else value
+
+
+def _global_names(code: types.CodeType) -> set[str]:
+    """Returns the globals that `code` reads. One that it also assigns to is not a constant."""
+    used = [(x.opname, x.argval) for x in dis.get_instructions(code)]
+    names = {name for operation, name in used if operation == "LOAD_GLOBAL"}
+    names = names.union(*(_global_names(x) for x in code.co_consts if inspect.iscode(x)))
+    return names - {name for operation, name in used if operation == "STORE_GLOBAL"}
+
+
+def _is_immutable(value: object) -> bool:
+    if isinstance(value, tuple):
+        return all(map(_is_immutable, value))
+    return isinstance(value, str | int | float | np.number)
+
+
+def _is_users(code: Any) -> bool:
+    """Returns whether `code` is neither from a library that is known by name, nor installed."""
+    file = getattr(sys.modules.get(str(code.__module__)), "__file__", None) or ""
+    return not _is_library(code) and not file.startswith(_INSTALLED)
 
 
 def _describe(value: Any, parents: tuple[int, ...]) -> Any:

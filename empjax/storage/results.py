@@ -10,13 +10,13 @@ from pathlib import Path
 from typing import Any
 
 from ..config.checks import flatten
-from ..envs.registry import WORLDS
 from ..errors import EmpjaxError
 from .directory import RunDirectory
+from .files import local_path
 
 Record = dict[str, Any]
 _SET_ASIDE = re.compile(r"\.old-\d{8}-\d{6}-\d+$")
-_LENGTHS = ("world.history_steps", "world.skill_steps")  # A shipped world's parameters set them.
+_LENGTHS = ("world.history_steps", "world.skill_steps")
 log = logging.getLogger("empjax")
 
 
@@ -27,7 +27,7 @@ def load_results(folder: str | os.PathLike[str]) -> list[Record]:
     differ only by seed share a label, which names what sets them apart from the others. Runs that
     `fresh` set aside are left out, and so is a second copy of a run.
     """
-    root = Path(folder).expanduser()
+    root = local_path(folder)
     if not root.is_dir():
         raise EmpjaxError(f"{root} is not a directory. Give a folder that holds runs.")
     pools: dict[str, dict[int, Record]] = {}
@@ -92,7 +92,9 @@ def _run_directories(root: Path) -> list[Path]:
 
 def _read(folder: RunDirectory) -> tuple[Record, Record]:
     """Returns all that says which run this is, and its record."""
-    config = flatten(folder.config()) | flatten(folder.description().get("identity", {}), "own.")
+    stored = folder.description()
+    config = flatten(folder.config()) | flatten(stored.get("identity", {}), "own.")
+    config |= flatten(stored.get("constants", {}), "own.constants.")
     if not folder.has("result.json"):
         raise EmpjaxError("it is unfinished.")
     if not isinstance((result := flatten(folder.read("result.json"))).get("nats"), int | float):
@@ -104,7 +106,8 @@ def _labels(configs: list[Record]) -> list[str]:
     """Names each config by its world and variants, and by any key that these do not decide."""
 
     def head(config: Record) -> str:
-        return f"{config['world.name']} {','.join(config['variants']) or 'default'}"
+        own = [config["own.method.name"]] if "own.method.name" in config else []
+        return f"{config['world.name']} {','.join([*config['variants'], *own]) or 'default'}"
 
     values: dict[str, dict[str, set[str]]] = {}
     keys = sorted({key for config in configs for key in config})
@@ -115,7 +118,7 @@ def _labels(configs: list[Record]) -> list[str]:
 
     def label(config: Record) -> str:
         differ = [key for key in keys if len(values[head(config)][key]) > 1]
-        if config["world.name"] in WORLDS:
+        if not any(key.startswith("own.env") for key in config):  # Its parameters set the lengths.
             differ = [key for key in differ if key not in _LENGTHS]
         return " ".join([head(config), *(f"{key}={config.get(key)}" for key in differ)])
 

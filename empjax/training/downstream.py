@@ -4,28 +4,28 @@ import functools
 import time
 from collections.abc import Callable, Iterable
 from pathlib import Path
-from typing import Any
 
 import jax
+from ml_collections import ConfigDict
 
 from .. import figures
 from ..agent import Agent
 from ..agent.own_networks import attach_encoder
 from ..config.kinds import TEXT, count, several
 from ..devices import parallel
-from ..envs import registry
 from ..envs.task import Task
-from ..envs.world_settings import parameters
 from ..errors import EmpjaxError, unknown
 from ..evaluation.goals import LEARNERS, UPDATES, zero_shot
 from ..evaluation.goals.learning import GoalLearner
+from ..storage import snapshots
 from ..storage.directory import RunDirectory
+from ..storage.files import PathLike
 from ..storage.identity import digest
-from . import saving
-from .runs import PathLike, Run
+from ..types import Json, Key
+from . import reopen
+from .result import Run
 
 ENOUGH, KEPT_PATHS = 0.95, 8
-Result = dict[str, Any]
 
 
 def downstream(
@@ -34,8 +34,10 @@ def downstream(
     *,
     updates: int = UPDATES,
     output: PathLike | None = None,
-    callback: Callable[[str, Result], Any] | None = None,
-) -> dict[str, Result]:
+    callback: Callable[[str, Json], object] | None = None,
+    world: str | None = None,
+    history: str | None = None,
+) -> dict[str, Json]:
     """Reaches goals with a finished run's frozen agent. docs/goals.md explains the results.
 
     Args:
@@ -46,10 +48,17 @@ def downstream(
         output: Where results are kept, and found again. By default, `downstream/` in the run
             directory, if there is one.
         callback: Called with each agent's name and result.
+        world: For a directory of a run in your own world, that world as `module:Class`.
+        history: For a directory of a run with your own history function, `module:function`.
     """
-    updates, (config, agent, workdir) = count(1, 10**7).checked("updates", updates), _open(run)
-    env = registry.make(config.world.name)[0]
-    task = env.task(parameters(config.world, env)[1])
+    updates = count(1, 10**7).checked("updates", updates)
+    config, task, agent, workdir = _open(run, world, history)
+    if not task.abilities.position:
+        raise EmpjaxError(
+            f"{config.world.name} has no notion of a goal. Give its class a method "
+            "position(state), which returns (x, y), or pass a goal's observation to "
+            "agent.skill_for."
+        )
     names, place = _names(agents, task, config), output or (workdir and workdir / "downstream")
     folder, results = place and RunDirectory(place), {}
     origin = {"agent": digest((agent.params, agent.posterior))}
@@ -72,70 +81,59 @@ def downstream(
         if callback:
             callback(name, results[name])
     if folder and not task.history_steps:
-        figures.save(folder.path, figures.of_goals(env, results))
+        figures.save(folder.path, figures.of_goals(task, results))
     return results
 
 
-def _open(run: Run | PathLike) -> tuple[Any, Agent, Path | None]:
+def _open(
+    run: Run | PathLike, world: str | None, history: str | None
+) -> tuple[ConfigDict, Task, Agent, Path | None]:
     if isinstance(run, Run):
-        _require_goals(run.config)
-        return run.config, jax.device_get(run.agent), run.workdir
+        return run.config, run.task, jax.device_get(run.agent), run.workdir
     if not isinstance(run, str | Path):
         raise EmpjaxError(f"downstream takes what train returns, or a directory, not {run!r:.80}.")
     folder = RunDirectory(run)
-    _require_goals(config := folder.config())
-    parallel.use_all_cores()
-    agent, iteration = saving.load_agent(folder)
+    config, found = folder.config(), reopen.world_of(folder, world, history)
+    agent, iteration = snapshots.load_agent(folder)
     if iteration < config.iterations:
         raise EmpjaxError(
             f"{folder.path} is unfinished, at iteration {iteration} of {config.iterations}. "
             "Run its training command again first."
         )
-    return config, jax.device_get(attach_encoder(agent, None)), folder.path
+    agent = jax.device_get(attach_encoder(agent, None))
+    return config, reopen.task_for(agent, *found), agent, folder.path
 
 
-def _require_goals(config: Any) -> None:
-    if config.world.name not in registry.WORLDS:
-        raise EmpjaxError(
-            f"{config.world.name} has no notion of a goal: only the shipped worlds say where the "
-            "agent truly is. In your own world, pass a goal's observation to agent.skill_for."
-        )
-
-
-def _names(agents: Any, task: Task, config: Any) -> list[str]:
+def _names(agents: str | Iterable[str] | None, task: Task, config: ConfigDict) -> list[str]:
     allowed = ["skill_for"] if task.history_steps else [*LEARNERS, "skill_for"]
     names = allowed if agents is None else several(TEXT).checked("agents", agents)
     for name in (name for name in names or [""] if name not in allowed):
         if name not in LEARNERS:
             raise unknown("agent", name, allowed)
         raise EmpjaxError(
-            f"{config.world.name} has no goal task for {name!r} to learn: its rules end with one "
-            "skill. Ask for skill_for, or use a run in one of the rooms."
+            f"{config.world.name} has no goal task for {name!r} to learn, since its skills follow "
+            "a history. Ask for skill_for, or use a run with no history."
         )
     return list(dict.fromkeys(names))
 
 
-def _learn(
-    key: jax.Array, name: str, config: Any, task: Task, agent: Agent, updates: int
-) -> Result:
+def _learn(key: Key, name: str, config: ConfigDict, task: Task, agent: Agent, updates: int) -> Json:
     keys, curve = jax.random.split(key), []
     if name == "random":
         create = parallel.jit(
             lambda key: Agent.create(key, agent.spec, agent.statistics), once=True
         )
         agent = jax.device_get(create(keys[0]))
-    learner = GoalLearner(
-        config, task, None if name == "pixels" else agent, name == "skills", updates
-    )
+    learner = GoalLearner(config, task, agent, name == "pixels", name == "skills", updates)
     for line, trials in learner.run(keys[1]):
         curve.append(line | _means(trials))
     enough = next((line for line in curve if line["success"] >= ENOUGH), None)
     return curve[-1] | {"first_at_95": enough, "curve": curve} | _some_paths(trials)
 
 
-def _look_up(key: jax.Array, task: Task, agent: Agent) -> Result:
+def _look_up(key: Key, task: Task, agent: Agent) -> Json:
     began, (one_skill, goal_task) = time.perf_counter(), _programs()
-    result: Result = {name: float(x) for name, x in one_skill(key, task, agent).items()}
+    result: Json = {name: float(x) for name, x in one_skill(key, task, agent).items()}
     if not task.history_steps:
         trials = jax.device_get(goal_task(key, task, agent))
         result |= _means(trials) | _some_paths(trials)
@@ -143,15 +141,15 @@ def _look_up(key: jax.Array, task: Task, agent: Agent) -> Result:
 
 
 @functools.cache
-def _programs() -> tuple[Any, Any]:
+def _programs() -> tuple[parallel.Program, parallel.Program]:
     return parallel.jit(zero_shot.in_one_skill), parallel.jit(zero_shot.in_goal_task)
 
 
-def _means(trials: dict[str, Any]) -> Result:
+def _means(trials: Json) -> Json:
     return {name: float(trials[name].mean()) for name in ("success", "return")}
 
 
-def _some_paths(trials: dict[str, Any]) -> Result:
+def _some_paths(trials: Json) -> Json:
     """Returns the first trials' targets and paths. A path stops where its trial did."""
     paths, targets = (trials[x][:KEPT_PATHS].astype(float).round(2) for x in ("paths", "targets"))
     ends = 2 - trials["return"][:KEPT_PATHS].astype(int)

@@ -2,25 +2,27 @@
 
 import dataclasses
 import functools
-from typing import Any
 
+import flax.linen as nn
 import jax
-import jax.numpy as jnp
-import numpy as np
 from ml_collections import ConfigDict
 
 from .. import config as configs
 from ..agent import Agent, Spec
 from ..agent.own_networks import check_posterior, encoder_size
-from ..config.settings import BASELINES, HISTORIES
-from ..envs import checks, registry
+from ..config.settings import HISTORIES
+from ..envs import checks, registry, statistics, world_settings
 from ..envs.actions import Actions
-from ..envs.observation_stats import Survey, survey
 from ..envs.observations import MAX_CHANNELS, Observations
-from ..envs.task import Task
-from ..envs.world_settings import parameters
+from ..envs.statistics import Statistics
+from ..envs.task import HistoryFunction
 from ..errors import EmpjaxError
-from ..storage.identity import digest
+from ..methods import METHODS, Baseline, Method
+from ..networks.embedders import KeypointEmbedder
+from ..storage import behaviour
+from ..storage.directory import Identity
+from ..storage.identity import constants, digest
+from ..types import Environment, EnvParams, Json
 
 
 class Problem:
@@ -28,130 +30,147 @@ class Problem:
 
     Attributes:
         config: Resolved, and describing the arguments as far as JSON can.
+        method: With the config's settings.
         task: For training. `evaluation_task` is for scores and figures.
-        identity: A digest of each argument that the config does not fully describe.
+        spec: The agent's.
     """
 
     def __init__(
         self,
         config: ConfigDict,
-        env: Any = None,
-        env_params: Any = None,
-        eval_env_params: Any = None,
-        history: Any = None,
-        encoder: Any = None,
-        posterior: Any = None,
+        env: Environment | None = None,
+        env_params: EnvParams | None = None,
+        eval_env_params: EnvParams | None = None,
+        history: str | HistoryFunction | None = None,
+        encoder: nn.Module | None = None,
+        posterior: nn.Module | None = None,
         init_from: Agent | None = None,
+        method: Method | None = None,
     ):
-        self.encoder, self.posterior, self.init_from = encoder, posterior, init_from
         if not isinstance(init_from, Agent | None):
             raise EmpjaxError(f"init_from takes an agent, not {init_from!r:.80}. Use empjax.load.")
         if init_from is not None and encoder is None:
-            self.encoder = init_from.spec.own_encoder
-        config = configs.checked(config)
+            encoder = init_from.spec.own_encoder
+        self.init_from, config = init_from, configs.checked(config)
         if history is not None:
             config.world.history = "own" if callable(history) else history
-        if self.encoder is not None:
-            config.agent.encoder = "own"
-        elif config.agent.encoder == "own":
-            raise EmpjaxError("This run has the user's own encoder. Pass it again, as encoder=.")
+        config.agent.encoder = _own_or(config.agent.encoder, "encoder", encoder)
+        config.method = _own_or(config.method, "method", method)
+        self.method = _method(config, method, posterior)
 
         name = config.world.name if env is None else None
         env = registry.make(config.world.name)[0] if env is None else env
-        self.config = config = configs.resolve(config, env, env_params, eval_env_params, name)
-        self.shipped = config.world.name in registry.WORLDS
-        lengths = config.world.history_steps, config.world.skill_steps
-        history = history_of(config.world.history, history)
-        self.task, self.evaluation_task = (
-            env.task(params) if self.shipped else Task(env, params, *lengths, history=history)
-            for params in parameters(config.world, env, env_params, eval_env_params)
+        self.config = config = world_settings.resolve(
+            config, env, env_params, eval_env_params, name
         )
-        supplied = {
-            "history": history if callable(history) else None,
-            "encoder": self.encoder,
-            "posterior": posterior,
-            "init_from": init_from and (init_from.params, init_from.statistics),
-        }
-        if not self.shipped:
-            supplied |= {"env": env, "env_params": self.task.params}
-            supplied |= {"eval_env_params": self.evaluation_task.params}
-        self.identity = {name: digest(x) for name, x in supplied.items() if x is not None}
+        history = history_of(config.world.history, history)
+        lengths = config.world.history_steps, config.world.skill_steps
+        params = world_settings.parameters(config.world, env, env_params, eval_env_params)
+        self.task = self.evaluation_task = registry.make_task(env, params[0], lengths, history)
+        if digest(params[0]) != digest(params[1]):
+            self.evaluation_task = registry.make_task(env, params[1], lengths, history)
+        self.spec = self._spec(encoder, posterior)
+        self._code = {"encoder": encoder, "posterior": posterior, "method": method and type(method)}
+        self._code |= {"history": history if callable(history) else None}
+        self._code |= {"env": None if self.task.abilities.scales else env}
 
     @functools.cached_property
-    def spec(self) -> Spec:
+    def identity(self) -> Identity:
+        """Describes each argument that the config does not describe in full."""
+        code = {name: x for name, x in self._code.items() if x is not None}
+        passed: Json = {name: digest(x) for name, x in code.items()}
+        if self.init_from is not None:
+            passed["init_from"] = digest((self.init_from.params, self.init_from.statistics))
+        if "method" in code:
+            passed["method.name"] = type(self.method).__name__
+            for name, value in self.method.hyperparameters().items():
+                plain = isinstance(value, str | int | float | None)
+                passed[f"method.{name}"] = value if plain else _scalar_or_digest(value)
+        records = None
+        if "env" in code:
+            tasks = {"training": self.task, "evaluation": self.evaluation_task}
+            passed["env_params"], passed["eval_env_params"] = (
+                digest(x.params) for x in tasks.values()
+            )
+            records = {name: behaviour.record(task) for name, task in tasks.items()}
+        return Identity(passed, {name: constants(x) for name, x in code.items()}, records)
+
+    @functools.cached_property
+    def statistics(self) -> Statistics:
+        """Checks and measures the world, for a new run. One that has begun keeps what it stored."""
+        configs.check_applied(self.config)
+        inherited = self.init_from.statistics if self.init_from else None
+        if self.task.abilities.scales:
+            found = statistics.declared(self.task)
+            return {name: inherited[name] for name in found} if inherited else found
+        tasks = [self.task] + [self.evaluation_task] * (self.evaluation_task is not self.task)
+        for task in tasks:
+            task.simulator.check(task.params)
+        world, spec = self.config.world, self.spec
+        return statistics.measure(
+            tasks,
+            spec.actions,
+            spec.observations,
+            world.outcome,
+            world.resolution,
+            spec.places_in_context(),
+            inherited,
+        )
+
+    def blank_agent(self, found: Statistics, spec: Spec | None = None) -> Agent:
+        """Returns an agent that has weights only if the run starts from another's."""
+        params = jax.device_get(self.init_from.params) if self.init_from else {}
+        return Agent(spec or self.spec, params, found)
+
+    def _spec(self, encoder: nn.Module | None, posterior: nn.Module | None) -> Spec:
         """Traces the user's code, and returns the agent's spec."""
-        settings = self.config.agent.to_dict()
+        settings, task = self.config.agent.to_dict(), self.task
         actions, observations = self._spaces(settings["keypoints"])
-        suited = _suited(observations, self.task.history_steps)
+        suited = _suited(actions, observations, task.history_steps)
         if self.init_from is not None:
             suited = {name: getattr(self.init_from.spec, name) for name in suited}
-        settings |= {name: x for name, x in suited.items() if settings[name] is None}
-        if self.encoder is not None:
-            settings["context_size"] = encoder_size(self.encoder, actions, observations)
-        history = self.task.history
+        settings |= {name: x for name, x in suited.items() if settings.get(name) is None}
+        if encoder is not None:
+            settings["context_size"] = encoder_size(encoder, actions, observations)
         spec = Spec(
             observations,
             actions,
-            self.task.history_steps,
-            self.task.skill_steps,
-            history=history if isinstance(history, str) else "own",
-            squash=self.config.method in BASELINES,
-            own_encoder=self.encoder,
+            task.history_steps,
+            task.skill_steps,
+            history=task.history if isinstance(task.history, str) else "own",
+            squash=self.method.squashes,
+            own_encoder=encoder,
             **settings,
         )
-        if self.posterior is not None:
-            check_posterior(self.posterior, spec)
+        if posterior is not None:
+            check_posterior(posterior, spec)
         if self.init_from is not None:
             _check_architecture(self.init_from.spec, spec)
         return spec
 
-    @functools.cached_property
-    def survey(self) -> Survey:
-        """Returns the observation statistics: declared by a shipped world, or else measured."""
-        env, world, tasks = self.task.env, self.config.world, [self.task]
-        if self.shipped:
-            declared = {"centre": env.observation_centre, "scale": env.observation_scale}
-            found = Survey({name: np.array(x, np.float32) for name, x in declared.items()}, {})
-        else:
-            differ = self.identity.get("env_params") != self.identity.get("eval_env_params")
-            tasks += [self.evaluation_task] * differ
-            spaces = self.spec.actions, self.spec.observations
-            found = survey(tasks, *spaces, world.outcome, world.resolution)
-        if self.init_from is not None:  # Its weights suit its own scales.
-            found.statistics.update({k: self.init_from.statistics[k] for k in ("centre", "scale")})
-        return found
-
-    def untrained(self, key: jax.Array) -> Agent:
-        """Returns the agent that training starts from."""
-        statistics = jax.tree.map(jnp.asarray, self.survey.statistics)
-        if self.init_from is None:
-            return Agent.create(key, self.spec, statistics)
-        return Agent(self.spec, jax.tree.map(jnp.asarray, self.init_from.params), statistics)
-
     def _spaces(self, keypoints: int | None) -> tuple[Actions, Observations]:
-        env, params = self.task.env, self.task.params
-        if not self.shipped:
-            actions, example = checks.check(self.task)
-            observations = Observations.of(example, checks.declared(self.task), keypoints != 0)
-            checks.check_fits(self.evaluation_task, actions, observations)
-            return actions, observations
-        space = env.observation_space(params)
-        observations = Observations.of(jax.ShapeDtypeStruct(space.shape, space.dtype))
-        if keypoints and not observations.images:
+        declared = self.task.abilities.scales is not None
+        actions, observations = (
+            self.task.actions(),
+            self.task.observations(declared or keypoints != 0),
+        )
+        checks.check_task(self.task)
+        checks.check_fits(self.evaluation_task, actions, observations)
+        if declared and keypoints and not observations.images:
             raise EmpjaxError(
                 f"The image encoder takes (height, width, channels), with up to {MAX_CHANNELS} "
-                f"channels, but observations have shape {space.shape}. "
+                f"channels, but observations have shape {observations.shapes}. "
                 "A vector needs agent.keypoints=0."
             )
         if keypoints == 0 and observations.images:
             raise EmpjaxError(
                 f"With agent.keypoints=0 the encoder takes a vector, (entries,), but observations "
-                f"have shape {space.shape}. Set agent.keypoints above 0."
+                f"have shape {observations.shapes}. Set agent.keypoints above 0."
             )
-        return Actions.of(env.action_space(params)), observations
+        return actions, observations
 
 
-def history_of(name: str, given: Any) -> Any:
+def history_of(name: str, given: str | HistoryFunction | None) -> str | HistoryFunction:
     """Returns a task's `history`, from the setting and the function that may have been passed."""
     if callable(given) or name in HISTORIES:
         return given if callable(given) else name
@@ -160,13 +179,39 @@ def history_of(name: str, given: Any) -> Any:
     return registry.import_named(name)
 
 
-def _suited(observations: Observations, history_steps: int) -> dict[str, Any]:
-    """Returns the values of the `agent` settings that are None. A history needs more memory."""
-    channels = (image.layout[2] for image in observations.images)
+def _own_or(setting: str, argument: str, given: object) -> str:
+    """Returns "own" if the user passed `argument`, and otherwise the config's `setting`."""
+    if given is None and setting == "own":
+        raise EmpjaxError(f"This run has the user's own {argument}. Pass it again, as {argument}=.")
+    return setting if given is None else "own"
+
+
+def _method(config: ConfigDict, own: Method | None, posterior: nn.Module | None) -> Method:
+    if own is None:
+        return METHODS[config.method]().configured(config, posterior)
+    if not isinstance(own, Method):
+        raise EmpjaxError(
+            f"method= takes an instance of a subclass of empjax.methods.Method, not {own!r:.80}. "
+            "docs/methods.md has examples."
+        )
+    if isinstance(own, Baseline) and hasattr(own, "objective"):
+        raise EmpjaxError("A baseline has no `objective`. Override its `reward` instead.")
+    version = digest((type(own), constants(type(own))))
+    return own.configured(config, posterior).replace(version=version)
+
+
+def _scalar_or_digest(value: object) -> float | str:
+    return value.item() if getattr(value, "shape", None) == () else digest(value)  # type: ignore
+
+
+def _suited(actions: Actions, observations: Observations, history_steps: int) -> Json:
+    """Returns the fields of a spec that follow from the world, unless the config sets them."""
     return {
-        "keypoints": max((max(4, 2 * count) for count in channels), default=0),
+        "keypoints": KeypointEmbedder.suited_count(observations.channels),
         "context_size": 10 if history_steps else 2,
         "products": bool(history_steps) and observations.size <= 16,
+        # Neighbouring directions then differ as much in score as those of a few actions do.
+        "steering": actions.size**2 / 5 if actions.discrete and actions.size > 8 else 0.0,
     }
 
 

@@ -2,163 +2,197 @@
 
 import contextlib
 import dataclasses
-import datetime
+import functools
 import logging
-import os
+import time
 from collections.abc import Callable, Mapping
 from pathlib import Path
-from typing import Any
 
 import jax
-from ml_collections import ConfigDict
 
-from .. import __version__, figures
-from ..agent import Agent
+from ..agent import Agent, Spec
 from ..config import override
-from ..devices import hosts
-from ..envs.task import Task
+from ..config.settings import SEEDS, SETTINGS
+from ..devices import hosts, parallel
 from ..errors import EmpjaxError
-from ..evaluation import probes
-from ..storage.directory import RunDirectory
-from . import saving
-from .loop import Snapshot, Trainer
+from ..storage import snapshots
+from ..storage.directory import OtherRunError, RunDirectory
+from ..storage.files import PathLike
+from ..storage.saver import Saver
+from ..storage.snapshots import Snapshot, Stored
+from ..types import Json, Line, PyTree
+from . import curve, loop, result
 from .problem import Problem
+from .program import Trainer
+from .result import Run
 
-PathLike = str | os.PathLike[str]
+Callback = Callable[[Line], object]
 log = logging.getLogger("empjax")
 
 
-@dataclasses.dataclass(frozen=True)
-class Run:
-    """A finished run. `metrics` and `result` are what metrics.jsonl and result.json hold."""
+def run_one(
+    problem: Problem, workdir: PathLike | None, fresh: bool, callback: Callback | None
+) -> Run:
+    """Does the work of `empjax.train`."""
+    folders = {problem.config.seed: None if workdir is None else RunDirectory(workdir)}
+    (run,) = _run(problem, folders, fresh, lambda _, line: callback and callback(line)).values()
+    if isinstance(run, OtherRunError):
+        raise OtherRunError(f"{run}\nWith --fresh, or fresh=True, that run is moved aside for you.")
+    if isinstance(run, Exception):
+        raise run
+    return run
 
-    agent: Agent
-    metrics: list[dict[str, Any]] = dataclasses.field(repr=False)
-    result: dict[str, Any]
-    config: ConfigDict = dataclasses.field(repr=False)
-    workdir: Path | None
-    task: Task = dataclasses.field(repr=False)  # The one that the agent was scored on.
 
-
-def run_seeds(
-    problem: Problem,
-    workdirs: Mapping[int, PathLike | None],
-    fresh: bool,
-    report: Callable[[int, dict[str, Any]], Any],
+def run_several(
+    problem: Problem, count: int, workdir: PathLike | None, fresh: bool, callback: Callback | None
 ) -> dict[int, Run | Exception]:
-    """Trains each seed of `workdirs`. One that fails gives its error, and the others go on."""
-    trainer, waiting = Trainer(problem, len(workdirs)), list(workdirs)
+    """Does the work of `empjax.train_seeds`."""
+    first, count = problem.config.seed, SEEDS.checked("seeds", count)
+    SETTINGS["seed"][1].checked("The last seed", first + count - 1)
+    if workdir is not None and RunDirectory(workdir).has("agent.json"):
+        raise EmpjaxError(f"{workdir} holds a single run. Give the seeds another workdir.")
+    folders = {
+        seed: None if workdir is None else RunDirectory(Path(workdir, f"seed-{seed}"))
+        for seed in range(first, first + count)
+    }
+    return _run(
+        problem, folders, fresh, lambda seed, line: callback and callback(line | {"seed": seed})
+    )
+
+
+class _Trainers:
+    """Builds a trainer when one is first needed. A finished run needs none."""
+
+    def __init__(self, problem: Problem, seeds: int):
+        self.problem, self.plan = problem, parallel.plan(seeds)
+        self._built: dict[PyTree, Trainer] = {}
+
+    def for_agents_like(self, blank: Agent) -> Trainer:
+        # Seeds that an earlier release began may have another form, and then train apart.
+        if (structure := jax.tree.structure(blank)) not in self._built:
+            self._built[structure] = Trainer(self.problem, blank, self.plan)
+        return self._built[structure]
+
+
+def _run(
+    problem: Problem,
+    folders: Mapping[int, RunDirectory | None],
+    fresh: bool,
+    report: Callable[[int, Line], object],
+) -> dict[int, Run | Exception]:
+    """Trains each seed of `folders`. One that fails gives its error, and the others go on."""
+    began, trainers, waiting = time.perf_counter(), _Trainers(problem, len(folders)), list(folders)
+    if hosts.on_first(lambda: fresh or not all(x and x.holds_a_run() for x in folders.values())):
+        # Measuring and tracing now find any fault before a file is written.
+        trainers.for_agents_like(problem.blank_agent(problem.statistics))
     ended: dict[int, Run | Exception] = {}
     while waiting:
         with contextlib.ExitStack() as stack:
             cohort: dict[int, _Seed] = {}
-            while waiting and len(cohort) < trainer.plan.size:
+            while waiting and len(cohort) < trainers.plan.size:
                 seed, held = waiting.pop(0), stack.enter_context(contextlib.ExitStack())
                 try:
-                    opened = _Seed(trainer, seed, workdirs[seed], fresh, held)
+                    opened = _Seed(trainers, seed, folders[seed], fresh, held)
                 except (EmpjaxError, OSError) as error:
                     ended[seed] = error
                     continue
-                if opened.start and opened.start.iteration == problem.config.iterations:
+                if opened.start.iteration == problem.config.iterations:
                     ended[seed] = opened.finish(opened.start)
                     held.close()
                 else:
                     cohort[seed] = opened
-            starts = {seed: opened.start for seed, opened in cohort.items()}
-            for seed, event in trainer.run(starts) if starts else ():
-                if isinstance(event, Exception):
-                    ended[seed] = event
-                    continue
-                cohort[seed].keep(event)
-                report(seed, dict(event.line))
-                if event.iteration == problem.config.iterations:
-                    ended[seed] = cohort[seed].finish(event)
-    return {seed: ended[seed] for seed in workdirs}
+            for trainer in dict.fromkeys(opened.trainer for opened in cohort.values()):
+                starts = {seed: x.start for seed, x in cohort.items() if x.trainer is trainer}
+                for seed, event in loop.train(trainer, starts, began):
+                    if isinstance(event, Exception):
+                        ended[seed] = event
+                        continue
+                    cohort[seed].keep(event)
+                    report(seed, dict(event.line))
+                    if event.iteration == problem.config.iterations:
+                        ended[seed] = cohort[seed].finish(event)
+                began = time.perf_counter()
+    return {seed: ended[seed] for seed in folders}
 
 
 class _Seed:
-    """One seed's directory, which stays locked until `stack` closes. Without one, no files."""
+    """One seed and its directory, which stays locked until `stack` closes."""
 
     def __init__(
         self,
-        trainer: Trainer,
+        trainers: _Trainers,
         seed: int,
-        workdir: PathLike | None,
+        folder: RunDirectory | None,
         fresh: bool,
         stack: contextlib.ExitStack,
     ):
-        self.trainer, self.problem = trainer, trainer.problem
-        self.config = override(trainer.config, {"seed": seed})
-        self.folder = None if workdir is None else RunDirectory(workdir)
-        self.start, self.result, self.saver = None, None, None
-        if not (folder := self.folder):
-            return
+        self.trainers, self.problem, self.seed, self.folder = (
+            trainers,
+            trainers.problem,
+            seed,
+            folder,
+        )
+        self.config, self.saver = override(self.problem.config, {"seed": seed}), None
+        spec, stored, self.result = self.problem.spec, None, None
+        if folder:
+            spec, stored, self.result = hosts.on_first(lambda: self._open(folder, fresh, stack))
+            self.saver = stack.enter_context(Saver(folder)) if hosts.is_first() else None
+        # A run that has begun keeps the spec and the statistics that it stored.
+        spec = dataclasses.replace(spec, own_encoder=self.problem.spec.own_encoder)
+        statistics = stored.agent(spec).statistics if stored else self.problem.statistics
+        self.blank = self.problem.blank_agent(statistics, spec)
+        if not stored:
+            self.start = self.untrained
+        elif self.result and stored.iteration == self.config.iterations:
+            log.info("This run had already finished, at %s.", self.result.get("finished"))
+            self.start = Snapshot(stored.agent(spec), None, stored.metrics, len(stored.metrics))
+        else:
+            self.start, self.result = self._resume(stored), None
 
-        def open_folder() -> Any:
-            spec, identity = self.problem.spec.to_json(), self.problem.identity
-            stack.enter_context(folder.claim(self.config, spec, identity, fresh))
-            saved = saving.rewind(folder)
-            return saved, folder.read("result.json") if folder.has("result.json") else None
+    @property
+    def trainer(self) -> Trainer:
+        return self.trainers.for_agents_like(self.blank)
 
-        saved, self.result = hosts.on_first(open_folder)
-        self.start = saved and saving.assemble(trainer, *saved)
-        if self.start and self.start.iteration < self.config.iterations:
-            self.result = None
-            log.info("Resuming seed %d from iteration %d.", seed, self.start.iteration)
-        if hosts.is_first():
-            self.saver = stack.enter_context(saving.Saver(folder, self.start))
+    @functools.cached_property
+    def untrained(self) -> Snapshot:
+        return self.trainer.untrained(self.seed, self.blank)
 
     def keep(self, snapshot: Snapshot) -> None:
         if self.saver:
             self.saver.keep(snapshot)
 
     def finish(self, snapshot: Snapshot) -> Run:
-        task, path = self.problem.evaluation_task, self.folder.path if self.folder else None
-        if self.result:
-            log.info("This run had already finished, at %s.", self.result.get("finished"))
-        result = self.result or self._conclude(snapshot)
-        return Run(detached(snapshot.agent), snapshot.metrics, result, self.config, path, task)
-
-    def _conclude(self, snapshot: Snapshot) -> dict[str, Any]:
-        """Probes the representation and, given a directory, draws and writes the result."""
-        task, agents, traces = self.problem.evaluation_task, [snapshot.agent], []
-        if probes.applies(task, snapshot.agent):
-            agents += [self.trainer.untrained(self.config.seed).agent] if self.folder else []
-            traces = probes.trace(task, *agents)
-        result = _result(self.problem, self.config.seed, snapshot.line)
-        result["probe"] = probes.scores(traces[0], task.history_steps) if traces else {}
-        if self.folder:
-            drawn = figures.of_run(task, snapshot.agent, snapshot.metrics, result, traces)
-            if self.saver:
+        """Returns the run. One that has just ended is probed and, given a directory, drawn."""
+        if not self.result:
+            untrained = self.untrained.agent if self.folder else None
+            self.result, traces = result.conclude(self.problem, self.seed, snapshot, untrained)
+            if self.saver and self.folder:
+                result.draw(self.folder, self.problem, snapshot, self.result, traces)
                 self.saver.flush()
-                figures.save(self.folder.figures, drawn)
-                self.folder.write("result.json", result)
-        return result
+                self.folder.write("result.json", self.result)
+        agent, path = result.detached(snapshot.agent), self.folder.path if self.folder else None
+        task = self.problem.evaluation_task
+        return Run(agent, snapshot.metrics, self.result, self.config, path, task)
 
+    def _open(
+        self, folder: RunDirectory, fresh: bool, stack: contextlib.ExitStack
+    ) -> tuple[Spec, Stored | None, Json | None]:
+        spec, identity = self.problem.spec.to_json(), self.problem.identity
+        stack.enter_context(folder.claim(self.config, spec, identity, fresh))
+        stored = snapshots.rewind(folder)
+        found = folder.read("result.json") if folder.has("result.json") else None
+        return snapshots.load_spec(folder), stored, found
 
-def detached(agent: Agent) -> Agent:
-    """Takes the agent off the mesh, so that it goes with the user's own arrays on any device."""
-    return jax.device_put(jax.device_get(agent))
-
-
-def _result(problem: Problem, seed: int, last: dict[str, Any]) -> dict[str, Any]:
-    config, env = problem.config, problem.task.env
-    return {
-        "world": config.world.name,
-        "method": config.method,
-        "variants": list(config.variants),
-        "seed": seed,
-        "nats": last["eval_nats"],
-        "nats_stderr": last["eval_stderr"],
-        "ceiling": env.ceiling if problem.shipped else None,
-        "published": env.published if problem.shipped else None,
-        **problem.survey.report,
-        **{
-            name: last[name]
-            for name in ("env_steps", "compile_seconds", "train_seconds", "seconds")
-        },
-        "devices": f"{jax.device_count()} x {jax.devices()[0].device_kind}",
-        "empjax": __version__,
-        "jax": jax.__version__,
-        "finished": datetime.datetime.now().astimezone().isoformat(" ", "seconds"),
-    }
+    def _resume(self, stored: Stored) -> Snapshot:
+        if stored.iteration < self.config.iterations:
+            log.info("Resuming seed %d from iteration %d.", self.seed, stored.iteration)
+        learner, metrics = stored.learner(self.trainer.shapes[1]), stored.metrics
+        if stored.predates_format_4:  # Its first point had a shorter fit than the last will.
+            score = curve.score_at(self.problem, self.seed, 0, self.untrained.agent)
+            metrics[0] |= {"eval_nats": score.nats, "eval_stderr": score.stderr}
+            if self.saver and self.folder:
+                self.folder.write_metrics(metrics)
+        agent = stored.agent(self.blank.spec).replace(posterior=None)
+        agent = jax.tree.map(lambda x, y: x.astype(y.dtype), agent, self.trainer.shapes[0])
+        agent = agent.replace(posterior=stored.items["posterior"])
+        return Snapshot(agent, learner, metrics, len(metrics))

@@ -2,7 +2,6 @@
 
 import contextlib
 import math
-import resource
 import sys
 import time
 from collections.abc import Callable
@@ -12,12 +11,15 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import optax
+import psutil
 
 import empjax
 from empjax.config import override
 from empjax.devices import parallel
-from empjax.training import loop
+from empjax.envs.registry import make_task
+from empjax.training import curve
 from empjax.training.problem import Problem
+from empjax.training.program import Trainer
 
 Row = dict[str, Any]
 
@@ -55,74 +57,73 @@ def time_to_score(world: str, variants: str, workdir: str, launched: float) -> R
     return row
 
 
-def baseline(world: str, variants: str, workdir: str) -> Row:
-    """Trains seed 10, unless `workdir` holds it already."""
-    result = empjax.train(
-        override(empjax.load_config(world, variants), {"seed": 10}), workdir
-    ).result
-    return {name: result[name] for name in ("nats", "train_seconds")}
-
-
-def sprint(world: str, variants: str, share: float, launched: float) -> Row:
-    """Trains seed 10 with a `share` of the iterations and no curve, and then scores it."""
-    config = empjax.load_config(world, variants)
-    iterations = math.ceil(share * config.iterations)
-    changes = {"iterations": iterations, "log_every": iterations}
-    trainer = loop.Trainer(Problem(override(config, changes)))
-    program, arguments = trainer.program, trainer.stack([(10, trainer.untrained(10))])
-    advance, began = program.result(), time.perf_counter()
-    with parallel.one_blas_thread():
-        state = jax.tree.map(lambda x: x[0], jax.device_get(advance(*arguments)[0]))
-    row = {
-        "train_seconds": time.perf_counter() - began,
-        "from_launch_seconds": time.time() - launched,
-    }
-    return {
-        "share": share,
-        "nats": trainer.measure(10, iterations, state, {}, None)[0]["eval_nats"],
-    } | row
+def shortened(
+    world: str, variants: str, shares: list[float], seeds: list[int], launched: float | None = None
+) -> list[Row]:
+    """Trains each seed for each share of the iterations, with no curve. Returns means by share."""
+    config, rows = empjax.load_config(world, variants), []
+    for share in shares:
+        iterations = math.ceil(share * config.iterations)
+        problem = Problem(override(config, {"iterations": iterations}))
+        blank = problem.blank_agent(problem.statistics)
+        trainer, runs = Trainer(problem, blank, parallel.plan(1)), []
+        for seed in seeds:
+            start, _ = trainer.untrained(seed, blank), trainer.program
+            began = time.perf_counter()
+            (((agent, _), _),) = trainer.advance([(seed, start, iterations)])
+            run = {"train_seconds": time.perf_counter() - began}
+            run |= {"from_launch_seconds": time.time() - launched} if launched else {}
+            runs.append(run | {"nats": curve.score_at(problem, seed, iterations, agent).nats})
+        rows.append({"share": share} | {k: float(np.mean([x[k] for x in runs])) for k in runs[0]})
+    return rows
 
 
 def iteration(
     world: str, variants: str, changes: dict[str, Any], repeats: int = 3, seeds: int = 1
 ) -> Row:
     """Compiles the loop, and times an iteration of all `seeds`."""
-    trainer = loop.Trainer(Problem(override(empjax.load_config(world, variants), changes)), seeds)
-    start = trainer.untrained(0)
-    agent, arguments = start.agent, trainer.stack([(0, start)])
-    began = time.perf_counter()
-    advance = trainer.program.result()
-    compile_seconds = time.perf_counter() - began
-    with parallel.one_blas_thread():
-        seconds = min(_seconds(lambda: advance(*arguments)) for _ in range(repeats))
-    seconds *= -(-seeds // trainer.plan.size) / trainer.chunk
-    size = parallel.buffer_bytes(advance) * jax.device_count()
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (
-        1 if sys.platform == "darwin" else 1024
+    problem, plan = (
+        Problem(override(empjax.load_config(world, variants), changes)),
+        parallel.plan(seeds),
     )
+    began, chunk = time.perf_counter(), curve.chunk(problem.config)
+    trainer = Trainer(problem, blank := problem.blank_agent(problem.statistics), plan)
+    size = parallel.buffer_bytes(trainer.program) * jax.device_count()
+    compile_seconds, start = time.perf_counter() - began, trainer.untrained(0, blank)
+    seconds = min(_seconds(lambda: trainer.advance([(0, start, chunk)])) for _ in range(repeats))
+    seconds *= -(-seeds // plan.size) / chunk
     return {
         "devices": jax.device_count(),
-        "parameters": optax.tree.size([agent.params[part] for part in ("encoder", "policy")]),
+        "parameters": optax.tree.size([start.agent.params[x] for x in ("encoder", "policy")]),
         "compile_seconds": compile_seconds,
         "iteration_seconds": seconds,
-        "steps_per_second": seeds * trainer.method.env_steps(agent) / seconds,
+        "steps_per_second": seeds * problem.method.env_steps(problem.task, start.agent) / seconds,
         "buffers_mib": size / 2**20,
-        "peak_mib": peak / 2**20,
+        "peak_mib": _peak_bytes() / 2**20,
     }
+
+
+def _peak_bytes() -> int:
+    if sys.platform == "win32":
+        return psutil.Process().memory_info().peak_wset
+    import resource
+
+    unit = 1 if sys.platform == "darwin" else 1024
+    return unit * resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
 
 
 def world_alone(world: str) -> Row:
     """Times the world under random actions, each episode with noise of its own."""
     env, params = empjax.make(world)
-    task, episodes, steps = env.task(params), 2**14, sum(env.lengths(params))
+    task, episodes, steps = make_task(env, params), 2**14, sum(env.lengths(params))
 
     def episode(key: jax.Array) -> jax.Array:
         def step(carry: Any, inputs: Any) -> Any:
-            return task.step(inputs[0], carry[0], inputs[1])[:2], None
+            return task.step(inputs[0], carry, inputs[1]), None
 
         keys = jax.random.split(key, steps + 2)
         actions = jax.random.uniform(keys[0], (steps, env.action_size), minval=-1)
-        return jax.lax.scan(step, task.reset(keys[1]), (keys[2:], actions))[0][1].sum()
+        return jax.lax.scan(step, task.start(keys[1]), (keys[2:], actions))[0].observation.sum()
 
     run = parallel.jit(
         lambda key: parallel.sharded_map(episode, jax.random.split(key, episodes), 256)

@@ -4,7 +4,7 @@ import json
 from pathlib import Path
 from typing import Any
 
-from empjax.envs.registry import WORLDS
+from empjax.envs.worlds import WORLDS
 from empjax.evaluation.goals import LEARNERS
 from empjax.storage.directory import RunDirectory
 

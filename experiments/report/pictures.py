@@ -10,8 +10,9 @@ from matplotlib.animation import FuncAnimation, PillowWriter
 
 import empjax
 from empjax import figures
-from empjax.envs.registry import WORLDS
-from empjax.figures import canvas, floor, skills
+from empjax.envs.registry import make_task
+from empjax.envs.worlds import WORLDS
+from empjax.figures import canvas, floor, scene, skills
 
 from .data import Data, curve, goals
 from .grid import FIRST_SEED
@@ -34,7 +35,9 @@ def curves(
 def phase_2(folder: Path, data: Data) -> str:
     drawn = {}
     for world in (world for world in GOAL_WORLDS if goals(data, world)):
-        for kind, figure in figures.of_goals(empjax.make(world)[0], goals(data, world)).items():
+        for kind, figure in figures.of_goals(
+            make_task(*empjax.make(world)), goals(data, world)
+        ).items():
             figure.suptitle(world)
             drawn[f"goals_{world}_{kind}"] = figure
     return _save(folder, drawn)
@@ -73,15 +76,15 @@ def animation(folder: Path, root: Path) -> str:
     figure.subplots_adjust(0.01, 0.02, 0.99, 0.9, 0.04)
     panels = figure.subplots(1, len(names), squeeze=False)[0]
     for name in names:
-        (env, params), agent = empjax.make(name), empjax.load(_first(root, name))
-        scenes.append([(env, *skills.sample(env.task(params), agent, n)) for n in range(HISTORIES)])
-    moving = FRAMES_A_STEP * (scenes[0][0][3].shape[1] - 1)
+        task, agent = make_task(*empjax.make(name)), empjax.load(_first(root, name))
+        scenes.append([scene.sample(task, agent, n) for n in range(HISTORIES)])
+    moving = FRAMES_A_STEP * (scenes[0][0].paths.shape[1] - 1)
 
     def draw(frame: int) -> Any:
         history, tick = divmod(frame, moving + PAUSE)
         step, part = divmod(min(tick, moving - 1) + 1, FRAMES_A_STEP)
-        for axes, name, scene in zip(panels, names, scenes, strict=True):
-            env, world, chosen, bodies, _ = scene[history]
+        for axes, name, found in zip(panels, names, scenes, strict=True):
+            chosen, _, bodies, _, regions = found[history]
             paths, share = bodies[-MOVING:, :, 0], part / FRAMES_A_STEP
             here = (
                 paths[:, step]
@@ -90,7 +93,7 @@ def animation(folder: Path, root: Path) -> str:
             )
             axes.clear()
             axes.scatter(*here.T, c=skills.shade(chosen[-MOVING:]), s=7)
-            floor.draw(axes, env.regions(world), paths)
+            floor.draw(axes, regions, paths)
             axes.set(title=name, xticks=[], yticks=[])
 
     frames = FuncAnimation(figure, draw, HISTORIES * (moving + PAUSE))

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Sequence
 import jax
 
 import empjax
+from empjax.agent import Agent
 from empjax.config.settings import BASELINES
 from empjax.evaluation.goals import LEARNERS
 from empjax.storage.results import mean_and_spread
@@ -37,7 +38,7 @@ def headline(data: Data) -> str:
         method = best_baseline(data, world)
         return f"{show(mean(data, world, method))} ({method.upper()})" if method else ABSENT
 
-    head = ["world", "paper", "the papers' algorithm", "`direct`", "best baseline", "ceiling"]
+    head = ["world", "paper", "default", "`direct`", "best baseline", "ceiling"]
     return table(
         head,
         (
@@ -115,7 +116,9 @@ def objectives(data: Data) -> str:
 def sizes(_: Data) -> str:
     def counts(world: str, variant: str) -> list[int]:
         problem = Problem(empjax.load_config(world, variant))
-        params = jax.eval_shape(problem.untrained, jax.random.key(0)).params
+        params = jax.eval_shape(
+            lambda key: Agent.create(key, problem.spec, {}), jax.random.key(0)
+        ).params
         return [
             problem.spec.feature_size(),
             *(sum(leaf.size for leaf in jax.tree.leaves(params[x])) for x in ("policy", "encoder")),

@@ -9,24 +9,28 @@ from gymnax.environments.environment import EnvParams
 from gymnax.wrappers.purerl import GymnaxWrapper
 
 import empjax
-from empjax.agent import rollout
+from empjax.agent import Agent, rollout
 from empjax.devices import parallel
-from empjax.training import loop
+from empjax.envs import statistics
 from empjax.training.problem import Problem
 
+from ..helpers import trainer_of
 from .worlds import Everything, Params, Walk, custom, push_right
 
 KEY = jax.random.key(0)
 
 
 def untrained(problem):
-    assert problem.survey  # Measured now, since it cannot be while tracing.
-    return jax.jit(problem.untrained)(KEY)
+    return jax.jit(Agent.create, static_argnums=1)(KEY, problem.spec, problem.statistics)
+
+
+def report_of(problem):
+    return statistics.report(problem.statistics, problem.spec.observations, None)
 
 
 def test_constants_and_echoes_are_left_out_and_the_rest_gets_a_resolution(caplog):
     problem = Problem(custom(), Walk())
-    report, agent = problem.survey.report, untrained(problem)
+    report, agent = report_of(problem), untrained(problem)
     assert report["left_out"] == {"2": "constant", "3": "echoes an action"}
     assert "(echoes an action): 3" in caplog.text
 
@@ -34,14 +38,16 @@ def test_constants_and_echoes_are_left_out_and_the_rest_gets_a_resolution(caplog
     steps, spread = np.arange(1, 9), report["resolution"]["0"] / 0.005
     assert np.sqrt((1 + steps).mean() / 3) < spread < np.sqrt((1 + steps**2).mean() / 3)
     keys, observation = jax.random.split(KEY, 4000), np.array([1.0, 2, 7, 4])
-    seen = jax.vmap(agent.outcome, (None, 0))(observation, keys)
-    in_units = seen.std(0) * agent.statistics["scale"]
+    seen = jax.vmap(agent.outcome, (None, None, 0))(
+        agent.begin(observation).features, observation, keys
+    )
+    in_units = seen.std(0) * agent.statistics["outcome_scale"]
     np.testing.assert_allclose(in_units, [*report["resolution"].values(), 0, 0], rtol=0.05)
     assert not seen[:, 2:].any()
 
 
 def test_point_robots_echoes_are_found(gymnax_broadcasting):
-    report = Problem(custom(world__name="PointRobot-misc")).survey.report
+    report = report_of(Problem(custom(world__name="PointRobot-misc")))
     assert report["left_out"] == {"3": "echoes an action", "4": "echoes an action"}
 
 
@@ -63,7 +69,7 @@ def test_the_agent_sees_the_same_at_any_scale_and_offset(factor, offset):
 def test_the_user_chooses_the_outcome_and_its_resolution():
     config = custom(world__outcome="['body.far', room]", world__resolution="250, 0")
     problem = Problem(config, Everything())
-    assert problem.survey.report["resolution"] == {"body.far": 250, "room": 0}
+    assert report_of(problem)["resolution"] == {"body.far": 250, "room": 0}
     assert problem.spec.observations.size == 2 + 1 + 9 * 9 * 3 + 3
     assert [part.layout for part in problem.spec.observations.images] == [(9, 9, 3)]
 
@@ -91,7 +97,7 @@ def test_a_borrowed_curriculum_stays_out_of_the_score():
 
 def test_an_environment_needs_no_default_parameters_and_a_short_episode_is_told(caplog):
     bare = type("Bare", (Walk,), {"default_params": EnvParams()})()
-    assert Problem(custom(), bare, Params(max_steps_in_episode=3)).survey
+    assert Problem(custom(), bare, Params(max_steps_in_episode=3)).statistics
     assert "ends by step 3" in caplog.text
 
 
@@ -108,7 +114,7 @@ def history_of(history, steps=7):
     )
     agent = untrained(problem)
     run = jax.jit(jax.vmap(rollout.run_history, (0, None, None)))
-    return run(jax.random.split(KEY, 500), problem.task, agent)
+    return run(jax.random.split(KEY, 500), problem.task, agent)[1]
 
 
 def test_history_actions_are_zero_random_or_the_users():
@@ -187,4 +193,4 @@ def test_a_fault_is_named_before_anything_is_written(tmp_path, changes, own, mes
 def test_an_ensemble_that_would_not_fit_names_direct(monkeypatch):
     monkeypatch.setattr(parallel, "device_memory", lambda: 2**20)
     with pytest.raises(empjax.EmpjaxError, match="GiB.*`direct`"):
-        loop.Trainer(Problem(empjax.load_config("password", "paper")))
+        trainer_of(empjax.load_config("password", "paper"))

@@ -5,10 +5,12 @@ import flax.linen as nn
 import jax
 import jax.numpy as jnp
 import numpy as np
+import optax
 import pytest
 
 import empjax
-from empjax.training import loop
+from empjax.agent import Agent
+from empjax.training.seeds import evaluation_key, first_keys
 from examples.networks import Attention, Mixture
 
 from ..helpers import configure
@@ -86,7 +88,7 @@ def test_plot_labels_the_skills_in_the_users_units(walk):
 
 
 def test_init_from_starts_at_that_agents_score(walk):
-    config = custom(world__skill_steps=2, world__resolution=0.1, evaluation__curve_rounds=6)
+    config = custom(world__skill_steps=2, world__resolution=0.1, evaluation__rounds=6)
     run = empjax.train(config, env=Walk(), init_from=walk.agent)
     assert run.metrics[0]["eval_nats"] == pytest.approx(walk.result["nats"], abs=0.1)
     with pytest.raises(empjax.EmpjaxError, match="skill_dim=2, and this run has 3"):
@@ -96,8 +98,13 @@ def test_init_from_starts_at_that_agents_score(walk):
 @pytest.mark.parametrize("variants", ["smoke", "direct,smoke"])
 def test_dicts_images_integers_and_early_ends_train_and_reload(tmp_path, variants):
     config = custom(variants, world__history_steps=2, world__history="skills", iterations=2)
+    config.evaluation.rounds = 6  # A score after two rounds of fitting moves with the rounding.
     run = empjax.train(config, tmp_path, env=Everything(), env_params=Params(edge=4))
-    assert run.metrics[0]["eval_nats"] > 0.3  # Untrained skills already end in different cells.
+    # Two iterations show that training keeps the skills apart and reaches each part of the agent.
+    assert run.result["nats"] > 0.5
+    first = jax.jit(Agent.create, static_argnums=1)(first_keys(0)[0], run.agent.spec, {}).params
+    for part in first:
+        assert optax.tree.norm(optax.tree.sub(first[part], run.agent.params[part])) > 1e-5
     assert run.result["left_out"].keys() == {"picture.1", "picture.2"}
     agent, observation = empjax.load(tmp_path), jax.device_get(Everything().reset(KEY)[0])
     context = agent.begin(observation)
@@ -116,7 +123,7 @@ def test_an_attention_encoder_and_a_mixture_posterior_learn_the_password(tmp_pat
     run = empjax.train(config, tmp_path, encoder=Attention(), posterior=Mixture())
     assert 4 < run.result["nats"] < run.result["ceiling"]  # No memory scores 1.
     agent = empjax.load(tmp_path, encoder=Attention(), posterior=Mixture())
-    key = loop.evaluation_key(config.seed, config.iterations)
+    key = evaluation_key(config.seed, config.iterations)
     score = empjax.evaluate(agent, *empjax.make("password"), key, rounds=6)
     assert score.nats == run.result["nats"]
     with pytest.raises(empjax.EmpjaxError, match="encoder=TheSameModule"):
@@ -128,7 +135,7 @@ def test_an_attention_encoder_and_a_mixture_posterior_learn_the_password(tmp_pat
 def test_the_default_method_takes_the_users_networks_too():
     config = configure("room", "", iterations=60, ensemble__pairs=8, **SHORT)
     run = empjax.train(config, encoder=Attention(window=2, width=4), posterior=Mixture())
-    assert run.result["nats"] > run.metrics[0]["eval_nats"] + 1
+    assert run.result["nats"] > run.result["untrained_nats"] + 1
 
 
 class NoCarry(nn.Module):

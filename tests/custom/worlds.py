@@ -1,4 +1,7 @@
-"""Small environments, written as users write them."""
+"""Small environments, written as users write them.
+
+A stored run has a hash of the source of `Walk` and `Params`, so leave those two as they are.
+"""
 
 import jax
 import jax.numpy as jnp

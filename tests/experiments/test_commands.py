@@ -52,7 +52,8 @@ def test_run_then_evaluate_with_a_relative_path_that_has_spaces(tmp_path):
         start("run", SMOKE, "--workdir", "my runs/a", "--config.iterations=8e0", cwd=tmp_path)
     )
     assert (code, err) == (0, "")
-    score, ceiling, _, files = out.splitlines()[-4:]
+    before, score, ceiling, _, files = out.splitlines()[-5:]
+    assert "untrained" in before
     assert (
         "±" in score
         and "skills" in score
@@ -108,6 +109,16 @@ def test_a_signal_saves_and_says_how_to_resume(tmp_path, stop):
     )
 
 
+def test_a_signal_before_the_first_save_does_not_claim_one(tmp_path):
+    process = start("run", SMOKE, f"--workdir={tmp_path}", "--config.evaluation.rounds=10000")
+    wait_for(process, (tmp_path / "config.json").exists)
+    process.send_signal(signal.SIGINT)
+    code, _, err = finish(process)
+    assert (
+        code == 130 and "nothing new was saved" in err and not (tmp_path / "checkpoints").exists()
+    )
+
+
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
@@ -118,6 +129,7 @@ def test_a_signal_saves_and_says_how_to_resume(tmp_path, stop):
         (["run", "--config=password", "--workdri=x"], "Did you mean '--workdir'"),
         (["run", "--config=password", "--config.seed", "-1"], "whole number from 0"),
         (["run", "--config=password", "--fresh", "false"], "Unexpected argument 'false'"),
+        (["run", "--config=password", "--workdir=gs://bucket/run"], "is a URL"),
         (["evaluate", "--workdir=nowhere"], "does not exist"),
         (["plot", "--workdir=."], "holds no finished run"),
         (["downstream", "--workdir=.", "--updates=0"], "whole number from 1"),
@@ -133,11 +145,12 @@ def test_bad_input_gives_one_line_and_writes_nothing(tmp_path, arguments, messag
 
 
 def test_several_seeds_print_their_mean_and_spread(tmp_path):
-    flags = "--config=room:direct,smoke", "--config.seed=3", "--config.training.optimizer=adam"
+    flags = "--config=room:smoke", "--config.variants=direct", "--config.seed=3"
+    flags += ("--config.training.optimizer=adam",)
     code, out, err = finish(start("run", *flags, "--seeds=2", cwd=tmp_path))
     results = [json.loads(path.read_text()) for path in tmp_path.glob("runs/*/seed-*/result.json")]
     first, second = (result["nats"] for result in results)
-    assert (code, err) == (0, "")
+    assert (code, err) == (0, "") and results[0]["method"] == "direct"
     assert f"{(first + second) / 2:.2f} ± {abs(first - second) / 2**0.5:.2f} nats" in out
 
 

@@ -7,18 +7,18 @@ import pytest
 from jax.flatten_util import ravel_pytree
 
 from empjax.devices import parallel
-from empjax.methods import METHODS
-from empjax.methods.common import Schedule
+from empjax.methods import Direct, Ensemble, Schedule, Trainable
 from empjax.methods.ensemble.groups import perturb
+from empjax.methods.ensemble.trials import Update, draw_batch
 
-from ..helpers import Line, configure, untrained
+from ..helpers import Line, configure, task_of, untrained
 
 
 class Differentiable(Line):
     _transition_gradients_enabled = True
 
 
-TASK = Line().task(Line().default_params)
+TASK = task_of(Line())
 KEY = jax.random.key(0)
 STEADY = {
     "agent__skill_dim": 1,
@@ -105,32 +105,32 @@ def test_ensemble_gradients_point_the_way_jax_grad_does(kind):
     )
     agent, method, schedule = (
         jostled(config),
-        METHODS["ensemble"](config, TASK),
+        Ensemble().configured(config),
         Schedule.at(config, 0),
     )
     # The reference's posterior: a trunk fitted to the same agent.
-    reference = METHODS["ensemble"](
-        configure("password", **STEADY, training__action_noise=(0, 0)), TASK
+    reference = Ensemble().configured(
+        configure("password", **STEADY, training__action_noise=(0, 0))
     )
-    trunk = jax.jit(reference.init)(KEY, agent).trunk
+    trunk = jax.jit(reference.init)(KEY, TASK, agent).trunk
     trunk, _ = repeat(
-        lambda key, trunk: (reference.fit_trunk(key, agent, trunk, schedule), None), trunk, 300
+        lambda key, trunk: (reference.fit_trunk(key, TASK, agent, trunk, schedule), None),
+        trunk,
+        300,
     )
     # Whole posteriors follow a change in c0, so for them it has no effect through q.
-    truth = true_gradient(agent, reference.posteriors.module, trunk.params, 0, kind == "default")
-    learner = jax.jit(method.init)(KEY, agent)
+    truth = true_gradient(agent, reference.posterior(agent), trunk.params, 0, kind == "default")
+    learner = jax.jit(method.init)(KEY, TASK, agent)
 
     for name, weights, part in (("skills", "policy", "policy"), ("encoder", "base", "encoder")):
-        group, start = method.groups[name], learner.groups[name]
+        group, start = method.groups(agent)[name], learner.groups[name]
 
         def step(key, state, group=group, start=start):
             """Fits the members, and measures the actor's gradient without taking its step."""
-            state, _ = method.update_actor_critic(key, group, agent, state, trunk.params, schedule)
-            unit, critics = group.delta[0], state.members.critic
-            batch = method.draw_batch(group, agent, schedule, unit, key)
-            grads = jax.grad(method.actor_loss)(
-                start.actor.params, group, agent, critics, batch, unit
-            )
+            update = Update(group, TASK, agent, trunk.params, schedule, group.delta[0])
+            state, _ = method.update_actor_critic(key, update, state)
+            batch = draw_batch(method.settings.ensemble, update, key)
+            grads = jax.grad(method.actor_loss)(start.actor.params, update, state.members, batch)
             return state._replace(actor=start.actor), grads
 
         grads = repeat(step, start, 600 if kind == "published" else 200)[1][weights]
@@ -152,22 +152,26 @@ def test_direct_gradient_agrees_with_jax_grad(hypernetwork):
     )
     agent, method, schedule = (
         jostled(config),
-        METHODS["direct"](config, TASK),
+        Direct().configured(config),
         Schedule.at(config, 0),
     )
 
     def step(key, posterior):
         grads, _ = method.gradient(
-            key, agent, agent.params | {"posterior": posterior.params}, schedule
+            key, TASK, agent, agent.params | {"posterior": posterior.params}, schedule
         )
         return posterior.descend(grads["posterior"], 3e-3), None
 
-    posterior, _ = repeat(step, jax.jit(method.init)(KEY, agent)["posterior"], 100)
+    posterior, _ = repeat(
+        step,
+        Trainable.create(jax.jit(method.init)(KEY, TASK, agent).params["posterior"], "soap"),
+        100,
+    )
     params = agent.params | {"posterior": posterior.params}
     _, grads = repeat(
-        lambda key, _: (None, method.gradient(key, agent, params, schedule)[0]), None, 400
+        lambda key, _: (None, method.gradient(key, TASK, agent, params, schedule)[0]), None, 400
     )
-    truth = true_gradient(agent, method.posterior, posterior.params, 0.3)
+    truth = true_gradient(agent, method.posterior(agent), posterior.params, 0.3)
     for part in truth:
         estimate = -flat(jax.tree.map(lambda g: g.mean(0), grads[part]))
         assert np.linalg.norm(estimate - flat(truth[part])) < 0.15 * np.linalg.norm(

@@ -6,12 +6,9 @@ import pytest
 import empjax
 from empjax.devices import parallel
 from empjax.evaluation import evaluator
-from empjax.methods import METHODS
-from empjax.methods.common import Schedule
-from empjax.training import loop
-from empjax.training.problem import Problem
+from empjax.methods import Direct, Schedule
 
-from ..helpers import Line, configure, untrained
+from ..helpers import Line, configure, task_of, trainer_of, untrained
 
 SHORT = {"evaluation__rounds": 6, "evaluation__curve_rounds": 1, "evaluation__curve_points": 1}
 
@@ -32,15 +29,17 @@ def test_direct_trains_a_world_whose_step_blocks_gradients():
             action = jax.pure_callback(np.asarray, action, action, vmap_method="expand_dims")
             return super().advance(state, action, noise / 10, params)
 
-    task = Opaque().task(Opaque().default_params)
+    task = task_of(Opaque())
     config = configure("password", "direct", iterations=300, agent__skill_dim=1)
-    method, agent, key = METHODS["direct"](config, task), untrained(task, config), jax.random.key(0)
+    method, agent, key = Direct().configured(config), untrained(task, config), jax.random.key(0)
 
     def train(key, agent):
         def step(state, i):
-            return method.step(jax.random.fold_in(key, i), *state, Schedule.at(config, i))[:2], None
+            return method.step(
+                jax.random.fold_in(key, i), task, *state, Schedule.at(method.settings, i)
+            )[:2], None
 
-        return jax.lax.scan(step, (agent, method.init(key, agent)), np.arange(300))[0][0]
+        return jax.lax.scan(step, (agent, method.init(key, task, agent)), np.arange(300))[0][0]
 
     before, after = (
         evaluator.evaluate(key, task, a, 6).nats for a in (agent, parallel.jit(train)(key, agent))
@@ -50,9 +49,8 @@ def test_direct_trains_a_world_whose_step_blocks_gradients():
 
 
 def first_iteration(config):
-    trainer, seed = loop.Trainer(Problem(config)), np.uint32(0)
-    before = parallel.jit(trainer.init, once=True)(seed)
-    after, nats = parallel.jit(trainer.advance)(seed, before, 0)
+    trainer, before = trainer_of(config)
+    ((after, nats),) = trainer.advance([(0, before, config.log_every)])
     chex.assert_tree_all_finite((after, nats))
     return trainer, before, after
 

@@ -33,6 +33,8 @@ def resumes_as_it_would_have_ended(folder):
     )
     chex.assert_trees_all_equal(resumed.agent.statistics, finished.agent.statistics)
     assert folder.description()["format"] == FORMAT
+    assert resumed.result.get("resolution") == finished.result.get("resolution")
+    assert resumed.result["untrained_nats"] == folder.metrics()[0]["eval_nats"]
     assert checkpoints.iterations(folder.checkpoints)[0] == 8
     chex.assert_trees_all_equal(empjax.load(folder.path), resumed.agent)
 

@@ -1,4 +1,5 @@
 import errno
+import hashlib
 import json
 import resource
 import shutil
@@ -13,12 +14,14 @@ import numpy as np
 import pytest
 
 import empjax
-from empjax.config import override, resolve
+from empjax.config import override
+from empjax.envs.world_settings import resolve
 from empjax.evaluation import evaluator
 from empjax.storage import checkpoints, lock
-from empjax.storage.directory import RunDirectory, default_path
-from empjax.training import loop
+from empjax.storage.directory import Identity, RunDirectory, default_path
+from empjax.training import curve
 from empjax.training.problem import Problem
+from empjax.training.seeds import evaluation_key
 
 from ..custom.worlds import Everything, Params
 
@@ -102,13 +105,13 @@ def test_a_damaged_checkpoint_falls_back_and_the_run_ends_the_same(smoke_run, co
 
 
 def test_a_nan_stops_the_run_and_keeps_the_last_good_checkpoint(smoke_run, tmp_path, monkeypatch):
-    measure = loop.Trainer.measure
+    measure = curve.measure
 
-    def poisoned(self, seed, iteration, state, *rest):
+    def poisoned(problem, seed, last, iteration, state, *rest):
         state = jax.tree.map(lambda x: x * float("nan"), state) if iteration == 6 else state
-        return measure(self, seed, iteration, state, *rest)
+        return measure(problem, seed, last, iteration, state, *rest)
 
-    monkeypatch.setattr(loop.Trainer, "measure", poisoned)
+    monkeypatch.setattr(curve, "measure", poisoned)
     with pytest.raises(empjax.EmpjaxError, match="not finite by iteration 6"):
         empjax.train(smoke_run.config, tmp_path)
     assert checkpoints.iterations(tmp_path / "checkpoints")[0] == 5
@@ -118,8 +121,21 @@ def test_a_nan_stops_the_run_and_keeps_the_last_good_checkpoint(smoke_run, tmp_p
 
 def test_different_runs_get_different_default_paths(smoke_run):
     changes = [{}, {"seed": 1}, {"posterior.rate": 0.5}, {"world.params.curriculum": False}]
-    paths = {default_path(resolve(override(smoke_run.config, change)), {}) for change in changes}
+    paths = {
+        default_path(resolve(override(smoke_run.config, change)), Identity({}, {}))
+        for change in changes
+    }
     assert len(paths) == len(changes)
+
+
+@pytest.mark.parametrize("name", ["ensemble", "metra"])
+def test_a_run_keeps_the_default_path_that_release_0_3_gave_it(name):
+    folder = RunDirectory(Path(__file__).parent / "format_3" / name)
+    settings = folder.read("config.json")
+    if name == "ensemble":
+        del settings["sac"]
+    expected = hashlib.sha256(json.dumps([settings, {}], sort_keys=True).encode()).hexdigest()[:8]
+    assert default_path(folder.config(), Identity({}, {})).name.endswith(expected)
 
 
 @pytest.mark.parametrize("world", ["password", "room"])
@@ -131,7 +147,7 @@ def test_a_directory_in_format_1_opens_whole_and_scores_alike(tmp_path, world):
     run = empjax.train(folder.config(), folder.path)
     assert run.result == folder.read("result.json")
     assert run.metrics[-1]["iteration"] == run.config.iterations
-    key = loop.evaluation_key(run.config.seed, run.config.iterations)
+    key = evaluation_key(run.config.seed, run.config.iterations)
     score = empjax.evaluate(
         empjax.load(folder.path), *empjax.make(world), key, rounds=run.config.evaluation.rounds
     )
@@ -141,7 +157,7 @@ def test_a_directory_in_format_1_opens_whole_and_scores_alike(tmp_path, world):
 def test_a_directory_in_format_2_opens_and_scores_alike():
     """format_2/ was written by release 0.2.0. Never regenerate it."""
     folder = RunDirectory(Path(__file__).parent / "format_2/everything")
-    agent, key = empjax.load(folder.path), loop.evaluation_key(0, 2)
+    agent, key = empjax.load(folder.path), evaluation_key(0, 2)
     score = empjax.evaluate(agent, Everything(), Params(edge=4), key, rounds=2)
     assert score.nats == pytest.approx(folder.read("result.json")["nats"], abs=0.05)
     assert folder.config().world.params.edge == 4
@@ -153,7 +169,7 @@ def test_a_baselines_directory_in_format_3_opens_whole_and_scores_alike(tmp_path
     run = empjax.train(folder.config(), folder.path)
     # A new fit as short as this run's varies by 0.2 with the CPU, so the saved posterior scores.
     task = Problem(run.config).evaluation_task
-    score = evaluator.evaluate(loop.evaluation_key(0, 8), task, run.agent, 0, run.agent.posterior)
+    score = evaluator.evaluate(evaluation_key(0, 8), task, run.agent, 0, run.agent.posterior)
     assert score.nats == pytest.approx(folder.read("result.json")["nats"], abs=0.02)
 
 
@@ -173,7 +189,7 @@ def test_nothing_that_a_directory_names_is_imported(copy, monkeypatch):
         (copy / f"{name}.json").write_text(json.dumps(content))
     with pytest.raises(empjax.EmpjaxError, match="Pass it again"):
         empjax.evaluate(empjax.load(copy), *empjax.make("password"))
-    with pytest.raises(empjax.EmpjaxError, match="no notion of a goal"):
+    with pytest.raises(empjax.EmpjaxError, match="imports none"):
         empjax.downstream(copy)
     assert len(empjax.load_results(copy)) == 1 and not (copy / "ran").exists()
 

@@ -1,11 +1,11 @@
 """How the image worlds are drawn: [row, column, 0], with the row from y and the column from x."""
 
-from typing import Any
-
 import jax
 import jax.numpy as jnp
 import numpy as np
 from gymnax.environments import spaces
+
+from ...types import ArrayLike, EnvParams, Key
 
 SIZE, BODY = 32, 3
 SHAPE = (SIZE, SIZE, 1)
@@ -14,10 +14,10 @@ SHAPE = (SIZE, SIZE, 1)
 class Pictured:
     """Makes a world's observations images with pixels in [0, 1]."""
 
-    observation_centre: Any = 0.5
-    observation_scale: Any = 0.5
+    observation_centre: ArrayLike = 0.5
+    observation_scale: ArrayLike = 0.5
 
-    def observation_space(self, params: Any = None) -> spaces.Box:
+    def observation_space(self, params: EnvParams = None) -> spaces.Box:
         return spaces.Box(0.0, 1.0, SHAPE)
 
 
@@ -28,7 +28,7 @@ def body(position: jax.Array) -> jax.Array:
     return ((jnp.abs(columns - cell[0]) <= 1) & (jnp.abs(rows - cell[1]) <= 1)).astype(jnp.float32)
 
 
-def uniform_pixels(key: jax.Array) -> jax.Array:
+def uniform_pixels(key: Key) -> jax.Array:
     """Returns an image of U(0, 1) pixels.
 
     `jax.random.uniform` would cost several times the rest of a step. So only two words come from

@@ -1,11 +1,10 @@
 """Watch a password, repeat it, and only then move."""
 
-from typing import Any
-
 import jax
 import jax.numpy as jnp
 from flax import struct
 
+from ...types import ArrayLike, EnvParams, Key, WorldState
 from . import base
 
 
@@ -36,16 +35,18 @@ class Password(base.World):
     observation_scale = (4, 4, 1, 1, 1)
     ceiling, published = 8.36, 7.0
 
-    def lengths(self, params: Any) -> tuple[int, int]:
+    def lengths(self, params: EnvParams) -> tuple[int, int]:
         return params.bits, params.bits + 4
 
-    def start(self, key: jax.Array, params: Any) -> State:
+    def start(self, key: Key, params: EnvParams) -> State:
         draws = jax.random.uniform(key, (params.bits + 1,))
-        helped = jnp.where(params.curriculum, base.whole(draws[0], params.bits), 0)
+        helped = jnp.where(params.curriculum, base.integer(draws[0], params.bits), 0)
         password = base.signed(draws[1:], 0.25, 1)
         return State(jnp.int32(0), jnp.zeros(2), password, helped, jnp.array(True))
 
-    def advance(self, state: Any, action: jax.Array, noise: jax.Array, params: Any) -> State:
+    def advance(
+        self, state: WorldState, action: jax.Array, noise: jax.Array, params: EnvParams
+    ) -> State:
         entry = state.time - params.bits
         judged = (entry > state.helped) & (entry <= params.bits)
         correct = state.correct & (~judged | (action[2] * _bit(state, entry) > 0))
@@ -53,17 +54,19 @@ class Password(base.World):
         position = jnp.where(free, state.position + action[:2] + noise, state.position)
         return state.replace(position=position, correct=correct)
 
-    def observe(self, key: jax.Array, state: Any, action: Any, params: Any) -> jax.Array:
+    def observe(
+        self, key: Key, state: WorldState, action: ArrayLike, params: EnvParams
+    ) -> jax.Array:
         entry = state.time - params.bits
         verdict = jnp.where(entry >= params.bits, jnp.where(state.correct, 1, -1), 0)
         hint = jnp.where((entry >= 1) & (entry <= state.helped), _bit(state, entry + 1), 0)
         return base.vector(state.position, _bit(state, state.time), verdict, hint)
 
-    def regions(self, state: Any) -> list[base.Region]:
+    def regions(self, state: WorldState) -> list[base.Region]:
         return [base.Region((-0.2, -0.2), (0.2, 0.2), goal=True)]
 
-    def reachable(self, state: Any, params: Any) -> list[base.Region]:
+    def reachable(self, state: WorldState, params: EnvParams) -> list[base.Region]:
         return [base.Region((-4, -4), (4, 4))]
 
-    def hidden(self, state: Any, observation: jax.Array) -> dict[str, jax.Array]:
+    def hidden(self, state: WorldState, observation: jax.Array) -> dict[str, jax.Array]:
         return {"password": jnp.sign(state.password)}

@@ -1,11 +1,10 @@
 """An open room, seen as a position or as a picture, with and without distracting noise."""
 
-from typing import Any
-
 import jax
 import jax.numpy as jnp
 from flax import struct
 
+from ...types import ArrayLike, EnvParams, Key, WorldState
 from . import base, images
 
 
@@ -18,25 +17,29 @@ class State:
 class Room(base.World):
     """Observation (x, y); action (dx, dy)."""
 
-    observation_scale: Any = (5, 5)
+    observation_scale: ArrayLike = (5, 5)
     ceiling, published = 8.61, 8.0
 
-    def lengths(self, params: Any) -> tuple[int, int]:
+    def lengths(self, params: EnvParams) -> tuple[int, int]:
         return 0, 7
 
-    def start(self, key: jax.Array, params: Any) -> Any:
+    def start(self, key: Key, params: EnvParams) -> WorldState:
         return State(jnp.int32(0), jax.random.uniform(key, (2,), minval=-5, maxval=5))
 
-    def advance(self, state: Any, action: jax.Array, noise: jax.Array, params: Any) -> Any:
+    def advance(
+        self, state: WorldState, action: jax.Array, noise: jax.Array, params: EnvParams
+    ) -> WorldState:
         return state.replace(position=jnp.clip(state.position + action, -5, 5) + noise)
 
-    def observe(self, key: jax.Array, state: Any, action: Any, params: Any) -> jax.Array:
+    def observe(
+        self, key: Key, state: WorldState, action: ArrayLike, params: EnvParams
+    ) -> jax.Array:
         return state.position
 
-    def regions(self, state: Any) -> list[base.Region]:
+    def regions(self, state: WorldState) -> list[base.Region]:
         return [base.Region((-5, -5), (5, 5))]
 
-    def reachable(self, state: Any, params: Any) -> list[base.Region]:
+    def reachable(self, state: WorldState, params: EnvParams) -> list[base.Region]:
         low, high = (state.position + sign * self.lengths(params)[1] for sign in (-1, 1))
         return [
             base.Region(
@@ -45,7 +48,7 @@ class Room(base.World):
             for floor in self.regions(state)
         ]
 
-    def hidden(self, state: Any, observation: jax.Array) -> dict[str, jax.Array]:
+    def hidden(self, state: WorldState, observation: jax.Array) -> dict[str, jax.Array]:
         return {"position": state.position}
 
 
@@ -55,10 +58,12 @@ class NoisyRoom(Room):
     observation_scale = (5, 5, 1, 1)
     published = 7.6
 
-    def observe(self, key: jax.Array, state: Any, action: Any, params: Any) -> jax.Array:
+    def observe(
+        self, key: Key, state: WorldState, action: ArrayLike, params: EnvParams
+    ) -> jax.Array:
         return base.vector(state.position, jax.random.uniform(key, (2,), minval=-1))
 
-    def hidden(self, state: Any, observation: jax.Array) -> dict[str, jax.Array]:
+    def hidden(self, state: WorldState, observation: jax.Array) -> dict[str, jax.Array]:
         return {"position": state.position, "noise": observation[2:]}
 
 
@@ -67,7 +72,9 @@ class GrayRoom(images.Pictured, Room):
 
     ceiling, published = 6.61, 5.7
 
-    def observe(self, key: jax.Array, state: Any, action: Any, params: Any) -> jax.Array:
+    def observe(
+        self, key: Key, state: WorldState, action: ArrayLike, params: EnvParams
+    ) -> jax.Array:
         return images.body(state.position)
 
 
@@ -76,10 +83,12 @@ class NoisyGrayRoom(GrayRoom):
 
     published = 4.7
 
-    def observe(self, key: jax.Array, state: Any, action: Any, params: Any) -> jax.Array:
+    def observe(
+        self, key: Key, state: WorldState, action: ArrayLike, params: EnvParams
+    ) -> jax.Array:
         return jnp.maximum(images.body(state.position), 0.5 * images.uniform_pixels(key))
 
-    def hidden(self, state: Any, observation: jax.Array) -> dict[str, jax.Array]:
+    def hidden(self, state: WorldState, observation: jax.Array) -> dict[str, jax.Array]:
         floor = jnp.where(observation < 1, observation, 0.25)
         quarters = floor.reshape(2, images.SIZE // 2, 2, -1).mean((1, 3)).ravel()
         return {"position": state.position, "noise": quarters}

@@ -1,7 +1,7 @@
-"""The goal task in a room: −1 for each step until the agent is at the goal."""
+"""The goal task: −1 for each step until the agent is at the goal."""
 
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -9,20 +9,24 @@ import optax
 
 from ...agent import Agent
 from ...devices import parallel
-from ...envs.task import Episode, Task
+from ...envs.actions import Actions
+from ...envs.task import Goal, Task, TaskState
+from ...types import Key, Observation, PyTree
 
 STEPS, WITHIN = 70, 0.5
 
 
-class Trial(NamedTuple):
-    """An episode so far. An agent sees only `observation`, and `goal`, which shows the target."""
+class GoalTrial(NamedTuple):
+    """An episode so far. An agent sees only its own observation, and the goal's."""
 
-    state: Episode
-    observation: jax.Array
-    goal: jax.Array
-    target: jax.Array
+    state: TaskState
+    goal: Goal
     steps: jax.Array
     reached: jax.Array
+
+    @property
+    def observation(self) -> Observation:
+        return self.state.observation
 
     @property
     def over(self) -> jax.Array:
@@ -35,33 +39,33 @@ class Trial(NamedTuple):
 
 
 # Takes one decision: (key, trial) -> the trial after it, and the position after each of its steps.
-Move = Callable[[jax.Array, Trial], tuple[Trial, jax.Array]]
+Move = Callable[[Key, GoalTrial], tuple[GoalTrial, jax.Array]]
 
 
-def begin(key: jax.Array, task: Task) -> Trial:
-    """Returns a trial whose start and target are independent, and uniform over the floor."""
-    keys, env = jax.random.split(key, 3), task.env
-    state, observation = task.reset(keys[0])
-    target = env.start(keys[1], task.params).position
-    goal = env.observe(keys[2], env.arrived(state.world, target, task.params), None, task.params)
-    return Trial(state, observation, goal, target, jnp.int32(0), jnp.array(False))
+def begin(key: Key, task: Task, actions: Actions) -> GoalTrial:
+    """Returns a new episode, with a goal."""
+    keys = jax.random.split(key)
+    state = task.start(keys[0])
+    goal = task.goal(keys[1], state, actions, in_reach=False)
+    return GoalTrial(state, goal, jnp.int32(0), jnp.array(False))
 
 
-def act(key: jax.Array, task: Task, trial: Trial, action: jax.Array) -> tuple[Trial, jax.Array]:
+def act(key: Key, task: Task, trial: GoalTrial, action: jax.Array) -> tuple[GoalTrial, jax.Array]:
     """Takes one primitive step, unless the trial is over."""
-    state, observation, _ = task.step(key, trial.state, action)
-    reached = jnp.abs(state.world.position - trial.target).max() <= WITHIN
-    after = Trial(state, observation, trial.goal, trial.target, trial.steps + 1, reached)
-    after = optax.tree.where(trial.over, trial, after)
-    return after, after.state.world.position[None]
+    state = task.step(key, trial.state, action)
+    reached = jnp.abs(task.position(state) - trial.goal.position).max() <= WITHIN
+    after = optax.tree.where(
+        trial.over, trial, GoalTrial(state, trial.goal, trial.steps + 1, reached)
+    )
+    return after, task.position(after.state)[None]
 
 
 def use_skill(
-    key: jax.Array, task: Task, agent: Agent, trial: Trial, skill: jax.Array
-) -> tuple[Trial, jax.Array]:
+    key: Key, task: Task, agent: Agent, trial: GoalTrial, skill: jax.Array
+) -> tuple[GoalTrial, jax.Array]:
     """Runs a skill from the present observation. Reaching the goal ends it early."""
 
-    def step(carry: Any, key: jax.Array) -> Any:
+    def step(carry: PyTree, key: Key) -> PyTree:
         action = agent.act(skillset, carry[1], skill)
         trial, (position,) = act(key, task, carry[0], action)
         return (trial, agent.observe(carry[1], action, trial.observation)), position
@@ -72,19 +76,20 @@ def use_skill(
     return trial, path
 
 
-def play(key: jax.Array, task: Task, move: Move, steps_each: int, trials: int) -> dict[str, Any]:
+def play(
+    key: Key, task: Task, actions: Actions, move: Move, steps_each: int, trials: int
+) -> dict[str, jax.Array]:
     """Plays fresh trials. Returns their "success", "return", "paths" and "targets"."""
 
-    def one(key: jax.Array) -> dict[str, Any]:
+    def one(key: Key) -> dict[str, jax.Array]:
         keys = jax.random.split(key, 1 + -(-STEPS // steps_each))
-        first = begin(keys[0], task)
+        first = begin(keys[0], task, actions)
         last, path = jax.lax.scan(lambda trial, key: move(key, trial), first, keys[1:])
-        path = jnp.vstack([first.state.world.position, path.reshape(-1, 2)])
         return {
             "success": last.reached,
             "return": last.reward,
-            "paths": path,
-            "targets": last.target,
+            "paths": jnp.vstack([task.position(first.state), path.reshape(-1, 2)]),
+            "targets": last.goal.position,
         }
 
     return parallel.sharded_map(one, jax.random.split(key, trials), 64)

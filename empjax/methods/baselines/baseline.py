@@ -1,6 +1,7 @@
-"""A baseline as a method: it stores whole episodes, and SAC learns the policy from their reward."""
+"""`Baseline`: it stores whole episodes, and SAC learns the policy from a reward for each step."""
 
-from typing import Any, NamedTuple
+from functools import partial
+from typing import NamedTuple, Self
 
 import flax.linen as nn
 import jax
@@ -9,121 +10,137 @@ import numpy as np
 from ml_collections import ConfigDict
 
 from ...agent import Agent, rollout
+from ...config import override
 from ...devices import parallel
 from ...envs.task import Task
-from ...errors import EmpjaxError
-from ..common import Metrics, Schedule, agent_rates, install, params_of, training_posterior
-from ..sac import Learner, Sac, Transitions
-from .csf import Csf
-from .diayn import Diayn
-from .metra import Metra
-from .sphere import Moves
-from .vic import Vic
+from ...types import Key, Metrics, Params, PyTree
+from ..base import Method, counted
+from ..sac import Sac, SacLearner, Transitions, buffer_episodes
+from ..settings import Schedule, agent_rates
+from .reward import Reward
 
-WITH_POSTERIOR, WITH_MOVES = {"vic": Vic, "diayn": Diayn}, {"csf": Csf, "metra": Metra}
 CHUNK = 256
 
 
-class Episode(NamedTuple):
-    """What the buffer holds. `seen` runs from the reset to the skill's end, with no world state."""
+class StoredEpisode(NamedTuple):
+    """The part of an episode that the buffer keeps."""
 
-    seen: rollout.History
+    seen: rollout.History  # From the reset to the skill's end.
     skill: jax.Array
     actions: jax.Array  # The skill's, in [−1, 1].
 
 
-class Baseline:
-    """The baseline that `config.method` names. Its learner's own part is the "reward"."""
+class Baseline(Method):
+    """A method that learns in action space. A subclass writes `reward_module`, or `reward`."""
 
-    metrics = ("train_nats", "train_return")
+    def reward_module(self, agent: Agent) -> nn.Module:
+        """Returns a module from (c0's features, the outcomes o_0 … o_n, z) to a `Reward`."""
+        raise NotImplementedError
 
-    def __init__(self, config: ConfigDict, task: Task, posterior: Any = None):
-        self.config, self.task, self.reward = config, task, _reward(config, posterior)
+    def reward(self, reward: Reward, outcomes: jax.Array, actions: jax.Array) -> Reward:
+        """Returns the reward that SAC learns from. By default, it is the module's.
 
-    def init(self, key: jax.Array, agent: Agent) -> Learner:
+        Args:
+            reward: What `reward_module` gave.
+            outcomes: (n + 1, entries), normalised.
+            actions: (n, action size), in [−1, 1].
+        """
+        return reward
+
+    def configured(self, config: ConfigDict, own_posterior: nn.Module | None = None) -> Self:
+        config = override(config, {"sac.buffer_episodes": buffer_episodes(config)})
+        return super().configured(config, own_posterior)
+
+    @property
+    def squashes(self) -> bool:
+        return self.settings.sac.squash
+
+    def init(self, key: Key, task: Task, agent: Agent) -> SacLearner:
         keys, spec = jax.random.split(key), agent.spec
-        sizes = spec.feature_size(), (2, spec.embedding_size()), agent.skill_dim
-        params = agent.params | {"reward": self.reward.init(keys[0], *map(jnp.zeros, sizes))}
-        episode = jax.eval_shape(self.collect, key, agent, 0.0)
-        return self._sac(agent, Schedule.at(self.config, jnp.int32(0))).init(
-            keys[1], params, episode
-        )
+        blank = jnp.zeros(spec.feature_size()), jnp.zeros((2, spec.embedding_size()))
+        reward = self.reward_module(agent).init(keys[0], *blank, spec.skills.blank())
+        episode, _ = jax.eval_shape(self.collect, task, agent, 0.0, key)
+        sac = self._sac(task, agent, Schedule.at(self.settings, 0))
+        return sac.init(keys[1], agent.params | {"reward": reward}, episode)
 
     def step(
-        self, key: jax.Array, agent: Agent, learner: Learner, schedule: Schedule
-    ) -> tuple[Agent, Learner, Metrics]:
-        keys, sac = jax.random.split(key, 1 + self.config.sac.episodes), self._sac(agent, schedule)
-        spread = sac.spread(params_of(learner.parts), schedule)
-        fresh = parallel.sharded_map(lambda key: self.collect(key, agent, spread), keys[1:], CHUNK)
+        self, key: Key, task: Task, agent: Agent, learner: SacLearner, schedule: Schedule
+    ) -> tuple[Agent, SacLearner, Metrics]:
+        count, sac = self.settings.sac.episodes, self._sac(task, agent, schedule)
+        keys, spread = jax.random.split(key, 1 + count), sac.spread(learner.parts.params, schedule)
+        collect = partial(self.collect, task, agent, spread)
+        fresh, failed = parallel.sharded_map(collect, keys[1:], CHUNK)
+        if not task.abilities.endless:  # A sound episode stands in for each one that held a NaN.
+            places = jnp.where(failed, jnp.argmin(failed), jnp.arange(count))
+            fresh = jax.tree.map(lambda x: x[places], fresh)
         learner, metrics = sac.step(keys[0], learner, fresh, agent.params, schedule)
-        return install(agent, params_of(learner.parts)), learner, metrics
+        metrics |= counted(1 - failed.mean(), count)
+        return agent.with_params(**learner.parts.params), learner, metrics
 
-    def collect(self, key: jax.Array, agent: Agent, spread: Any) -> Episode:
-        """Runs a history and a random skill, with noise on the raw_actions."""
-        keys, task = rollout.Keys.split(key), self.task
-        history = rollout.run_history(keys.history, task, agent)
-        start, skill = rollout.encode_history(agent, history), rollout.draw_skill(keys.skill, agent)
-        noise, skillset = (
-            spread * rollout.draw_noise(keys.noise, task, agent),
-            agent.skillset(start.context),
-        )
-        _, steps = rollout.run_skill(keys.steps, task, agent, start, skillset, skill, noise)
-        actions = jnp.concatenate([history.actions, steps.action])
-        later = jax.tree.map(
-            lambda *x: jnp.concatenate(x), history.observations, steps.after.observation
-        )
-        first, later = jax.tree.map(lambda x: jnp.asarray(x, jnp.float32), (history.first, later))
-        seen = rollout.History(None, first, actions, later)
-        return Episode(seen, skill, jnp.tanh(steps.raw_action + noise))
+    def collect(
+        self, task: Task, agent: Agent, spread: jax.Array, key: Key
+    ) -> tuple[StoredEpisode, jax.Array]:
+        """Plays an episode with noisy actions. Also returns whether it held a NaN."""
+        episode = rollout.play(rollout.Keys.split(key), task, agent, spread)
+        assert episode.skill is not None and episode.raw_actions is not None
+        observations = episode.first, episode.observations
+        first, later = jax.tree.map(lambda x: jnp.asarray(x, jnp.float32), observations)
+        seen = rollout.History(first, episode.actions, later)
+        return StoredEpisode(
+            seen, episode.skill, agent.bounded(episode.raw_actions)
+        ), episode.failed
 
     def replay(
-        self, key: jax.Array, agent: Agent, reward: Any, episode: Episode, schedule: Schedule
+        self,
+        task: Task,
+        agent: Agent,
+        schedule: Schedule,
+        key: Key,
+        params: dict[str, Params],
+        episode: StoredEpisode,
     ) -> tuple[Transitions, jax.Array, Metrics]:
         """Encodes an episode with the present weights, and rewards it with the present reward."""
-        steps, skill, seen = self.task.skill_steps, episode.skill, episode.seen
+        agent, steps, (seen, skill, actions) = (
+            agent.with_params(**params),
+            task.skill_steps,
+            episode,
+        )
 
-        def during_skill(first: Any, rest: Any) -> Any:
+        def during_skill(first: PyTree, rest: PyTree) -> PyTree:
             return jax.tree.map(lambda *x: jnp.concatenate(x)[-steps - 1 :], first, rest)
 
-        def listed(tree: Any) -> Any:
-            return jax.tree.map(lambda x: x[None], tree)
-
-        # Keypoints learn from the outcomes below, and so need no gradient here.
-        end, earlier = rollout.encode_history_steps(agent.with_fixed_keypoints(), seen)
-        contexts = during_skill(earlier, listed(end.context))
+        # Image embedders learn from the outcomes below, and so need no gradient here.
+        last, earlier = rollout.encode_history(agent.with_fixed_embedders(), seen)
+        contexts = during_skill(earlier, _stacked(last))
         start, keys = jax.tree.map(lambda x: x[0], contexts), jax.random.split(key, steps + 2)
-        observations = during_skill(listed(seen.first), seen.observations)
-        outcomes = jax.vmap(agent.embed)(jax.vmap(agent.outcome)(observations, keys[1:]))
+        observations = during_skill(_stacked(seen.first), seen.observations)
+        outcomes = jax.vmap(partial(agent.outcome, start.features))(observations, keys[1:])
+        outcomes = jax.vmap(agent.embed)(outcomes)
         blurred = outcomes + schedule.blur * jax.random.normal(keys[0], outcomes.shape)
-        found = self.reward.apply(reward, start.features, blurred, skill)
+        found = self.reward_module(agent).apply(params["reward"], start.features, blurred, skill)
+        found = self.reward(found, outcomes, actions)
 
         left = np.arange(steps, -1, -1, dtype=np.float32)[:, None]
-        fixed = jnp.tile(jnp.hstack([start.features, skill, found.weights]), (steps + 1, 1))
+        fixed = jnp.hstack([start.features, agent.spec.skills.embed(skill), found.weights])
+        clock = [2 * left / steps - 1, left == 1]
         transitions = Transitions(
-            jnp.hstack([contexts.features, outcomes, fixed, 2 * left / steps - 1, left == 1]),
+            jnp.hstack([contexts.features, outcomes, jnp.tile(fixed, (steps + 1, 1)), *clock]),
             jax.vmap(agent.raw_action, (None, 0, None))(agent.skillset(start), contexts, skill),
-            episode.actions,
+            actions,
             found.features,
             found.weights,
-            jnp.asarray(self.config.sac.discount * np.sign(left[1:, 0])),
+            self.settings.sac.discount * jnp.sign(left[1:, 0]),
         )
         total = found.features.sum(0) @ found.weights
         return transitions, found.loss, {"train_nats": found.nats, "train_return": total}
 
-    def env_steps(self, agent: Agent) -> int:
-        return self.config.sac.episodes * (self.task.history_steps + self.task.skill_steps)
+    def env_steps(self, task: Task, agent: Agent) -> int:
+        return self.settings.sac.episodes * (task.history_steps + task.skill_steps)
 
-    def _sac(self, agent: Agent, schedule: Schedule) -> Sac:
-        def replay(key: jax.Array, params: Any, episode: Episode) -> Any:
-            return self.replay(key, install(agent, params), params["reward"], episode, schedule)
-
-        rates = agent_rates(self.config) | {"reward": self.config.posterior.rate}
-        return Sac(self.config, rates, replay)
+    def _sac(self, task: Task, agent: Agent, schedule: Schedule) -> Sac:
+        rates = agent_rates(self.settings) | {"reward": self.settings.posterior.rate}
+        return Sac(self.settings, rates, partial(self.replay, task, agent, schedule))
 
 
-def _reward(config: ConfigDict, posterior: nn.Module | None) -> nn.Module:
-    if config.method in WITH_POSTERIOR:
-        return WITH_POSTERIOR[config.method](training_posterior(config, posterior))
-    if posterior is not None:
-        raise EmpjaxError(f"{config.method} trains no posterior. Leave out posterior=.")
-    return WITH_MOVES[config.method](Moves(config.posterior.hidden))
+def _stacked(tree: PyTree) -> PyTree:
+    return jax.tree.map(lambda x: x[None], tree)

@@ -3,13 +3,19 @@
 import flax.linen as nn
 import jax
 
+from ...agent import Agent
 from .reward import Reward
-from .sphere import Moves, contrastive_nats, direction, log_mean_exp
+from .sphere import Moves, SphereBaseline, contrastive_nats, direction, log_mean_exp
 
 CONTRAST = 5.0
 
 
-class Csf(nn.Module):
+class Csf(SphereBaseline):
+    def reward_module(self, agent: Agent) -> nn.Module:
+        return CsfReward(Moves(self.settings.posterior.hidden))
+
+
+class CsfReward(nn.Module):
     moves: Moves
 
     def __call__(self, context: jax.Array, outcomes: jax.Array, skill: jax.Array) -> Reward:

@@ -4,11 +4,18 @@ import flax.linen as nn
 import jax
 import jax.numpy as jnp
 
+from ...agent import Agent
 from ...networks.layers import at_each_step
+from .baseline import Baseline
 from .reward import Reward
 
 
-class Diayn(nn.Module):
+class Diayn(Baseline):
+    def reward_module(self, agent: Agent) -> nn.Module:
+        return DiaynReward(self.posterior(agent))
+
+
+class DiaynReward(nn.Module):
     posterior: nn.Module
 
     def __call__(self, context: jax.Array, outcomes: jax.Array, skill: jax.Array) -> Reward:

@@ -5,13 +5,19 @@ import jax
 import jax.numpy as jnp
 from jax.lax import stop_gradient
 
+from ...agent import Agent
 from .reward import Reward
-from .sphere import Moves, contrastive_nats, direction
+from .sphere import Moves, SphereBaseline, contrastive_nats, direction
 
 SLACK, FIRST_MULTIPLIER = 1e-3, 30.0
 
 
-class Metra(nn.Module):
+class Metra(SphereBaseline):
+    def reward_module(self, agent: Agent) -> nn.Module:
+        return MetraReward(Moves(self.settings.posterior.hidden))
+
+
+class MetraReward(nn.Module):
     moves: Moves
 
     @nn.compact

@@ -1,11 +1,9 @@
-"""What a baseline is: a linen module from one skill's run to a `Reward`.
-
-It is called with c0's features, the outcomes o_0 … o_n as a training posterior sees them, and z.
-"""
+"""`Reward`: what a baseline pays for each step of one skill."""
 
 from typing import NamedTuple
 
 import jax
+import jax.numpy as jnp
 
 
 class Reward(NamedTuple):
@@ -22,3 +20,8 @@ class Reward(NamedTuple):
     weights: jax.Array
     loss: jax.Array
     nats: jax.Array
+
+    def plus(self, extra: jax.Array) -> "Reward":
+        """Returns the reward with `extra`, (n,), added to that of each step."""
+        features = jnp.column_stack([self.features, extra])
+        return self._replace(features=features, weights=jnp.append(self.weights, 1))

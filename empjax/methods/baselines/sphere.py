@@ -1,17 +1,30 @@
 """What METRA and CSF share: skills as directions, and a map φ in which to move along them."""
 
+from typing import Self
+
 import flax.linen as nn
 import jax
 import jax.numpy as jnp
 import numpy as np
+from ml_collections import ConfigDict
 from scipy.special import betaincinv
 
+from ...errors import EmpjaxError
 from ...networks.layers import Mlp, at_each_step
+from .baseline import Baseline
 
 NEGATIVES = 256
-GAIN = (
-    4.0  # A step is a small part of a normalised observation's range, and should be about 1 in φ.
-)
+# One step is a small part of a normalised observation's range, and it should be about 1 in φ.
+GAIN = 4.0
+
+
+class SphereBaseline(Baseline):
+    """A baseline that learns φ in place of a posterior."""
+
+    def configured(self, config: ConfigDict, own_posterior: nn.Module | None = None) -> Self:
+        if own_posterior is not None:
+            raise EmpjaxError(f"{type(self).__name__} trains no posterior. Leave out posterior=.")
+        return super().configured(config)
 
 
 def direction(skill: jax.Array) -> jax.Array:
@@ -39,7 +52,7 @@ def log_mean_exp(move: jax.Array) -> jax.Array:
 
 
 def contrastive_nats(moves: jax.Array, heading: jax.Array) -> jax.Array:
-    """Returns the contrastive bound that the whole move gives."""
+    """Returns the contrastive bound from the move over the entire skill."""
     return moves.sum(0) @ heading - log_mean_exp(moves.sum(0))
 
 

@@ -4,10 +4,17 @@ import flax.linen as nn
 import jax
 import jax.numpy as jnp
 
+from ...agent import Agent
+from .baseline import Baseline
 from .reward import Reward
 
 
-class Vic(nn.Module):
+class Vic(Baseline):
+    def reward_module(self, agent: Agent) -> nn.Module:
+        return VicReward(self.posterior(agent))
+
+
+class VicReward(nn.Module):
     posterior: nn.Module
 
     def __call__(self, context: jax.Array, outcomes: jax.Array, skill: jax.Array) -> Reward:

@@ -4,15 +4,14 @@ Each kind has `init`, `fit` and `value`. `fit` takes a batch of antithetic pairs
 length B, `deltas` (2,) and `nats` (2, B). `unit` is the present size of δ.
 """
 
-from typing import Any
-
 import flax.linen as nn
 import jax
 import jax.numpy as jnp
-from ml_collections import ConfigDict
 
 from ...networks.layers import Affine
 from ...networks.optimizer import Trainable
+from ...types import Key, Params, PyTree
+from ..settings import Settings
 from .groups import CriticInput
 
 RIDGE = 0.1
@@ -21,23 +20,23 @@ RIDGE = 0.1
 class LinearCritic:
     """Q = V(c0) + δ · g(c0), with g linear in the hypernetwork's hidden layer.
 
-    V cancels within a antithetic pair and gives the actor no gradient, so only g is kept.
+    V cancels within an antithetic pair and gives the actor no gradient, so only g is kept.
     """
 
-    def __init__(self, settings: ConfigDict):
+    def __init__(self, settings: Settings):
         self.rate = settings.critic_rate
 
-    def init(self, key: jax.Array, blank: CriticInput) -> Any:
+    def init(self, key: Key, blank: CriticInput) -> PyTree:
         return jnp.zeros(len(blank.hidden) + 1)
 
     def fit(
         self,
-        critic: Any,
+        critic: PyTree,
         critic_inputs: CriticInput,
         deltas: jax.Array,
         nats: jax.Array,
         unit: jax.Array,
-    ) -> Any:
+    ) -> PyTree:
         """Moves g part of the way to the batch's least-squares fit."""
         x = jnp.pad(critic_inputs.hidden, ((0, 0), (0, 1)), constant_values=1)
         slopes = (nats[0] - nats[1]) / (deltas[0] - deltas[1])
@@ -45,7 +44,7 @@ class LinearCritic:
         return critic + self.rate * projection @ (slopes - x @ critic)
 
     def value(
-        self, critic: Any, critic_input: CriticInput, delta: jax.Array, unit: jax.Array
+        self, critic: PyTree, critic_input: CriticInput, delta: jax.Array, unit: jax.Array
     ) -> jax.Array:
         return delta * (jnp.append(critic_input.hidden, 1) @ critic)
 
@@ -64,21 +63,21 @@ class _Mlp(nn.Module):
 class MlpCritic:
     """As published: an MLP of c0 and δ, fitted by Adam to the squared error."""
 
-    def __init__(self, settings: ConfigDict):
+    def __init__(self, settings: Settings):
         self.rate, self.module = settings.critic_rate, _Mlp(settings.critic_hidden)
 
-    def init(self, key: jax.Array, blank: CriticInput) -> Any:
+    def init(self, key: Key, blank: CriticInput) -> PyTree:
         return Trainable.create(self.module.init(key, blank.context, jnp.zeros(())), "adam")
 
     def fit(
         self,
-        critic: Any,
+        critic: PyTree,
         critic_inputs: CriticInput,
         deltas: jax.Array,
         nats: jax.Array,
         unit: jax.Array,
-    ) -> Any:
-        def loss(params: Any) -> jax.Array:
+    ) -> PyTree:
+        def loss(params: Params) -> jax.Array:
             batch = jax.vmap(self.module.apply, (None, 0, None))
             values = jax.vmap(batch, (None, None, 0))(params, critic_inputs.context, deltas / unit)
             return jnp.square(values - nats).mean()
@@ -86,7 +85,7 @@ class MlpCritic:
         return critic.descend(jax.grad(loss)(critic.params), self.rate)
 
     def value(
-        self, critic: Any, critic_input: CriticInput, delta: jax.Array, unit: jax.Array
+        self, critic: PyTree, critic_input: CriticInput, delta: jax.Array, unit: jax.Array
     ) -> jax.Array:
         return self.module.apply(critic.params, critic_input.context, delta / unit)
 

@@ -4,13 +4,12 @@ Each kind has `init`, for one member's weights, and `information`, which is log 
 is the weights of the posterior that all members share, fitted to unperturbed rollouts.
 """
 
-from typing import Any
-
 import flax.linen as nn
 import jax
 import jax.numpy as jnp
 
 from ...agent.rollout import Ending
+from ...types import Key, Params
 
 
 class Loose:
@@ -21,11 +20,11 @@ class Loose:
     def __init__(self, module: nn.Module):
         self.module = module
 
-    def init(self, key: jax.Array, blank: Ending) -> Any:
+    def init(self, key: Key, blank: Ending) -> Params:
         return {}
 
     def information(
-        self, trunk: Any, own: Any, ending: Ending, delta: jax.Array, unit: jax.Array
+        self, trunk: Params, own: Params, ending: Ending, delta: jax.Array, unit: jax.Array
     ) -> jax.Array:
         return self.module.apply(trunk, ending.context, ending.outcome).information(ending.skill)
 
@@ -33,33 +32,33 @@ class Loose:
 class Heads(Loose):
     """The trunk's components, shifted by δ times a member's linear function of c0 and their mean.
 
-    The shift starts at zero: members that start with random weights on δ drown the signal.
+    The shift starts at zero. Random weights on δ would add more noise than there is signal.
     """
 
-    def init(self, key: jax.Array, blank: Ending) -> Any:
+    def init(self, key: Key, blank: Ending) -> Params:
         return jnp.zeros((1 + len(blank.skill) + len(blank.context), len(blank.skill)))
 
     def information(
-        self, trunk: Any, own: Any, ending: Ending, delta: jax.Array, unit: jax.Array
+        self, trunk: Params, own: Params, ending: Ending, delta: jax.Array, unit: jax.Array
     ) -> jax.Array:
         density = self.module.apply(trunk, ending.context, ending.outcome)
         shift = delta * (jnp.concatenate([jnp.ones(1), density.mean(), ending.context]) @ own)
         return density.shifted(shift).information(ending.skill)
 
 
-class Whole(Loose):
-    """As published: no trunk, and a whole MLP for each member, which reads δ in units of `unit`."""
+class Separate(Loose):
+    """As published: no trunk, and an MLP for each member, which reads δ in units of `unit`."""
 
     uses_trunk = False
 
-    def init(self, key: jax.Array, blank: Ending) -> Any:
+    def init(self, key: Key, blank: Ending) -> Params:
         return self.module.init(key, jnp.append(blank.context, 0), blank.outcome)
 
     def information(
-        self, trunk: Any, own: Any, ending: Ending, delta: jax.Array, unit: jax.Array
+        self, trunk: Params, own: Params, ending: Ending, delta: jax.Array, unit: jax.Array
     ) -> jax.Array:
         density = self.module.apply(own, jnp.append(ending.context, delta / unit), ending.outcome)
         return density.information(ending.skill)
 
 
-POSTERIORS = {"loose": Loose, "heads": Heads, "whole": Whole}
+POSTERIORS = {"loose": Loose, "heads": Heads, "whole": Separate}

@@ -1,5 +1,5 @@
 """Soft actor-critic (Haarnoja et al. 2018), for the baselines and for reaching goals."""
 
-from .learner import Learner, Sac, Transitions
+from .learner import Sac, SacLearner, Transitions, buffer_episodes
 
-__all__ = ["Learner", "Sac", "Transitions"]
+__all__ = ["Sac", "SacLearner", "Transitions", "buffer_episodes"]

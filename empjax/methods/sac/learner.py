@@ -1,4 +1,4 @@
-"""The update: twin critics of a reward that is features · weights, and a squashed Gaussian actor.
+"""The update: twin critics of a reward that is features · weights, and a Gaussian actor.
 
 The caller owns the actor and all that leads up to it, and says how a stored item becomes
 `Transitions`. So an item is encoded afresh, with the present weights, each time it is replayed.
@@ -6,7 +6,7 @@ The caller owns the actor and all that leads up to it, and says how a stored ite
 
 import math
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import flax.linen as nn
 import jax
@@ -17,7 +17,10 @@ from ml_collections import ConfigDict
 
 from ...devices import parallel
 from ...networks.layers import Mlp
-from ..common import Parts, Schedule, descend, geometric, params_of, trainable
+from ...networks.optimizer import TrainableParts
+from ...types import ArrayLike, Key, Params, PyTree
+from ..base import trainable
+from ..settings import Schedule, Settings, geometric
 from .buffer import Buffer
 
 
@@ -26,7 +29,7 @@ class Transitions(NamedTuple):
 
     Attributes:
         states: (T + 1, S), what the critics see.
-        raw_actions: (T + 1, A), the actor's means there, before the noise and the tanh.
+        raw_actions: (T + 1, A), the actor's means there, before the noise and the bounds.
         actions: (T, A), those that were taken, in [−1, 1].
         features: (T, K).
         weights: (K,). The reward is features · weights.
@@ -42,14 +45,14 @@ class Transitions(NamedTuple):
 
 
 # (key, parameters by part, item) -> the transitions, a loss of the caller's own, and metrics.
-Replay = Callable[[jax.Array, dict[str, Any], Any], tuple[Transitions, Any, Any]]
+Replay = Callable[[Key, dict[str, Params], PyTree], tuple[Transitions, ArrayLike, PyTree]]
 
 
-class Learner(NamedTuple):
+class SacLearner(NamedTuple):
     """`parts` are the caller's, the "critics" and the "spread" of the actor's noise."""
 
-    parts: Parts
-    target: Any
+    parts: TrainableParts
+    target: Params
     buffer: Buffer
 
 
@@ -64,55 +67,62 @@ class Critics(nn.Module):
         return jnp.stack([Mlp(self.size, self.hidden)(state, action) for _ in range(2)])
 
 
+def buffer_episodes(config: ConfigDict) -> int:
+    """Returns the size of the buffer, which is no more than training will fill."""
+    return min(config.sac.buffer_episodes, config.iterations * config.sac.episodes)
+
+
 class Sac:
-    """SAC with the `sac` settings of `config`. `rates` has one for each of the caller's parts."""
+    """SAC with the `sac` section of `settings`. `rates` has one for each of the caller's parts."""
 
-    def __init__(self, config: ConfigDict, rates: dict[str, float], replay: Replay):
-        self.config, self.settings, self.replay = config, config.sac, replay
-        self.rates = rates | {"critics": config.sac.rate, "spread": config.sac.rate}
+    def __init__(self, settings: Settings, rates: dict[str, ArrayLike], replay: Replay):
+        self.all_settings, self.settings, self.replay = settings, settings.sac, replay
+        self.rates = rates | {"critics": settings.sac.rate, "spread": settings.sac.rate}
 
-    def init(self, key: jax.Array, params: dict[str, Any], item: Any) -> Learner:
+    def init(self, key: Key, params: dict[str, Params], item: PyTree) -> SacLearner:
         """Returns a learner of `params`, with an empty buffer for things shaped like `item`."""
         settings, steps = self.settings, jax.eval_shape(self.replay, key, params, item)[0]
         blank = (jnp.zeros(x.shape[1]) for x in (steps.states, steps.actions))
         critics = self._critics(steps).init(key, *blank)
         own = {"critics": critics, "spread": jnp.full(steps.actions.shape, -1.0)}
-        most = min(settings.buffer_episodes, self.config.iterations * settings.episodes)
-        buffer = Buffer.create(item, settings.episodes, most, settings.buffer_bytes)
-        return Learner(trainable(params | own, self.rates, self.config), critics, buffer)
+        sizes = settings.episodes, settings.buffer_episodes, settings.buffer_bytes
+        parts = trainable(params | own, self.all_settings)
+        return SacLearner(parts, critics, Buffer.create(item, *sizes))
 
-    def spread(self, params: dict[str, Any], schedule: Schedule) -> jax.Array:
-        """Returns the s.d. of the noise on the raw_actions, (T, A): learned, above a floor."""
+    def spread(self, params: dict[str, Params], schedule: Schedule) -> jax.Array:
+        """Returns the s.d. of the noise on the raw actions, (T, A): learned, above a floor."""
         return schedule.action_noise + jnp.exp(jnp.minimum(params["spread"], 1))
 
     def step(
-        self, key: jax.Array, learner: Learner, items: Any, frozen: Any, schedule: Schedule
-    ) -> tuple[Learner, Any]:
+        self, key: Key, learner: SacLearner, items: PyTree, frozen: Params, schedule: Schedule
+    ) -> tuple[SacLearner, PyTree]:
         """Stores `items`, and takes one update. `frozen` has any parts whose rate is 0."""
         settings, buffer = self.settings, learner.buffer.add(items)
         keys = jax.random.split(key, 1 + settings.batch)
 
-        def loss(params: Any, sample: Any) -> Any:
+        def loss(params: Params, sample: PyTree) -> PyTree:
             keys, params = jax.random.split(sample[0]), frozen | params
             steps, own, metrics = self.replay(keys[0], params, sample[1])
             return own + self.loss(keys[1], params, learner.target, steps, schedule), metrics
 
         batch = keys[1:], buffer.sample(keys[0], settings.batch)
-        grads, metrics = parallel.sharded_grad(loss, params_of(learner.parts), batch)
-        parts = descend(learner.parts, grads, self.rates, schedule)
-        critics = parts["critics"].params
+        grads, metrics = parallel.sharded_grad(loss, learner.parts.params, batch)
+        parts = learner.parts.descend(grads, schedule.scaled(self.rates))
+        critics = parts.params["critics"]
         target = optax.incremental_update(critics, learner.target, settings.target_rate)
-        return Learner(parts, target, buffer), metrics
+        return SacLearner(parts, target, buffer), metrics
 
     def loss(
-        self, key: jax.Array, params: Any, target: Any, steps: Transitions, schedule: Schedule
+        self, key: Key, params: Params, target: Params, steps: Transitions, schedule: Schedule
     ) -> jax.Array:
-        """Returns the critics' squared error plus the actor's loss, which each reach their own."""
+        """Returns the critics' squared error plus the actor's loss. Each trains its own part."""
         critics = jax.vmap(self._critics(steps).apply, (None, 0, 0))
         spread = self.spread(params, schedule)
         spread = jnp.vstack([spread, spread[-1:]])
         noisy = steps.raw_actions + spread * jax.random.normal(key, spread.shape)
-        actions, slope = jnp.tanh(noisy), 2 * (math.log(2) - noisy - nn.softplus(-2 * noisy))
+        actions, slope = jnp.clip(noisy, -1, 1), jnp.zeros_like(noisy)
+        if self.settings.squash:  # `slope` is the log of tanh's derivative.
+            actions, slope = jnp.tanh(noisy), 2 * (math.log(2) - noisy - nn.softplus(-2 * noisy))
         entropy = (jnp.log(spread) + slope + math.log(2 * math.pi * math.e) / 2).sum(1)
         bonus = geometric(schedule.progress, *self.settings.entropy_weight) * entropy
         weights = stop_gradient(steps.weights)

@@ -3,7 +3,7 @@ import pytest
 
 import empjax
 
-from ..helpers import assert_noisy, play
+from ...helpers import assert_noisy, play
 
 ENV, PARAMS = empjax.make("password")
 WORD = np.array([0.5, -0.3, -1.0, 0.25])

@@ -4,7 +4,7 @@ from scipy import stats
 
 import empjax
 
-from ..helpers import assert_noisy, play
+from ...helpers import assert_noisy, play
 
 
 def picture(position, brightness=1.0):

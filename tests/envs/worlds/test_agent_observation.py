@@ -2,7 +2,7 @@ import numpy as np
 
 import empjax
 
-from ..helpers import assert_noisy, play
+from ...helpers import assert_noisy, play
 
 ENV, PARAMS = empjax.make("agent_observation")
 GOAL = [3.5, -1.7]

@@ -3,7 +3,7 @@ import pytest
 
 import empjax
 
-from ..helpers import assert_noisy, play
+from ...helpers import assert_noisy, play
 
 ENV, PARAMS = empjax.make("t_maze")
 EAST = [[1, 0]]

@@ -1,0 +1,1 @@
+"""From other libraries' environments to a `Simulator`. There is one module for each kind of API."""

@@ -1,0 +1,5 @@
+"""Measuring a user's world once, under random actions. docs/custom.md says what is decided."""
+
+from .measure import Statistics, declared, measure, report
+
+__all__ = ["Statistics", "declared", "measure", "report"]

@@ -1,0 +1,87 @@
+"""The lines of metrics, and the points of the learning curve among them."""
+
+import math
+
+import jax
+import numpy as np
+from ml_collections import ConfigDict
+
+from ..agent import Agent
+from ..envs import checks
+from ..errors import EmpjaxError
+from ..evaluation import evaluator
+from ..storage.snapshots import Snapshot
+from ..types import Line, Params, PyTree
+from . import seeds
+from .problem import Problem
+from .program import State
+
+LINES, LONGEST_CHUNK = 40, 500
+
+
+def chunk(config: ConfigDict) -> int:
+    """Returns the number of iterations between two lines."""
+    return config.log_every or min(math.ceil(config.iterations / LINES), LONGEST_CHUNK)
+
+
+def rounds_at(config: ConfigDict, iteration: int) -> int:
+    """Returns the evaluator's rounds at `iteration`, or 0 between the curve's points.
+
+    The first point gets as many as the last, so that their difference is what training gained.
+    """
+    settings, total = config.evaluation, config.iterations
+    if iteration in (0, total):
+        return settings.rounds
+    now, before = (
+        i * settings.curve_points // total for i in (iteration, iteration - chunk(config))
+    )
+    return settings.curve_rounds if now > before else 0
+
+
+def measure(
+    problem: Problem,
+    seed: int,
+    last: Snapshot,
+    iteration: int,
+    state: State,
+    sums: dict[str, float],
+) -> tuple[Line, Params]:
+    """Returns the line after `last`, and the posterior that the evaluator has fitted last."""
+    dropped, played = (sums.pop(name, 0) for name in ("dropped_episodes", "episodes"))
+    if checks.too_many_failures(dropped, played):
+        raise checks.common_failures(problem.task, dropped / played, f"by iteration {iteration}")
+    _check_finite(iteration, (state, sums))
+    line: Line = {
+        "iteration": iteration,
+        "env_steps": iteration * problem.method.env_steps(problem.task, state[0]),
+        **{name: total / (iteration - last.iteration) for name, total in sums.items()},
+        "dropped_episodes": int(dropped)
+        + (last.line.get("dropped_episodes", 0) if iteration else 0),
+    }
+    if not rounds_at(problem.config, iteration):
+        return line, last.agent.posterior
+    score = score_at(problem, seed, iteration, state[0], last.agent.posterior)
+    line["dropped_episodes"] += score.dropped_episodes
+    line.setdefault("train_nats", score.nats)
+    return line | {"eval_nats": score.nats, "eval_stderr": score.stderr}, score.posterior
+
+
+def score_at(
+    problem: Problem, seed: int, iteration: int, agent: Agent, earlier: Params = None
+) -> evaluator.Score:
+    """Scores a point of the curve. A short fit goes on from the `earlier` point's posterior."""
+    config, key = problem.config, seeds.evaluation_key(seed, iteration)
+    first = earlier if iteration < config.iterations else None
+    score = evaluator.evaluate(
+        key, problem.evaluation_task, agent, rounds_at(config, iteration), first
+    )
+    _check_finite(iteration, score.nats)
+    return score
+
+
+def _check_finite(iteration: int, tree: PyTree) -> None:
+    if not all(np.isfinite(leaf).all() for leaf in jax.tree.leaves(tree)):
+        raise EmpjaxError(
+            f"Training stopped: a loss or a parameter was not finite by iteration {iteration}. "
+            "Every checkpoint is from before that. Lower the learning rates."
+        )

@@ -1,0 +1,73 @@
+"""A finished run, and its result.json."""
+
+import dataclasses
+import datetime
+from pathlib import Path
+
+import jax
+from ml_collections import ConfigDict
+
+from .. import __version__, figures
+from ..agent import Agent
+from ..envs import statistics
+from ..envs.task import Task
+from ..evaluation import probes
+from ..storage.directory import RunDirectory
+from ..storage.snapshots import Snapshot
+from ..types import Json, Line
+from .problem import Problem
+
+_FROM_THE_LAST_LINE = ("env_steps", "compile_seconds", "train_seconds", "seconds")
+
+
+@dataclasses.dataclass(frozen=True)
+class Run:
+    """A finished run. `metrics` and `result` are what metrics.jsonl and result.json hold."""
+
+    agent: Agent
+    metrics: list[Line] = dataclasses.field(repr=False)
+    result: Json
+    config: ConfigDict = dataclasses.field(repr=False)
+    workdir: Path | None
+    task: Task = dataclasses.field(repr=False)  # The one that the agent was scored on.
+
+
+def conclude(
+    problem: Problem, seed: int, end: Snapshot, untrained: Agent | None
+) -> tuple[Json, list[probes.Traces]]:
+    """Returns the result, and the traces of the probes: the agent's, and any `untrained` one's."""
+    config, task, agent, last = problem.config, problem.evaluation_task, end.agent, end.line
+    agents = [agent] + ([untrained] if untrained else [])
+    traces = probes.trace(task, *agents) if probes.applies(task, agent) else []
+    found = {
+        "world": config.world.name,
+        "method": type(problem.method).__name__ if config.method == "own" else config.method,
+        "variants": list(config.variants),
+        "seed": seed,
+        "nats": last["eval_nats"],
+        "nats_stderr": last["eval_stderr"],
+        "untrained_nats": end.metrics[0]["eval_nats"],
+        "ceiling": task.abilities.ceiling,
+        "published": task.abilities.published,
+        **statistics.report(agent.statistics, agent.spec.observations, config.world.outcome),
+        "dropped_episodes": last.get("dropped_episodes", 0),
+        **{name: last[name] for name in _FROM_THE_LAST_LINE},
+        "devices": f"{jax.device_count()} x {jax.devices()[0].device_kind}",
+        "empjax": __version__,
+        "jax": jax.__version__,
+        "finished": datetime.datetime.now().astimezone().isoformat(" ", "seconds"),
+        "probe": probes.scores(traces[0], task.history_steps) if traces else {},
+    }
+    return found, traces
+
+
+def draw(
+    folder: RunDirectory, problem: Problem, end: Snapshot, result: Json, traces: list[probes.Traces]
+) -> None:
+    drawn = figures.of_run(problem.evaluation_task, end.agent, end.metrics, result, traces)
+    figures.save(folder.figures, drawn)
+
+
+def detached(agent: Agent) -> Agent:
+    """Takes the agent off the mesh, so that it goes with the user's own arrays on any device."""
+    return jax.device_put(jax.device_get(agent))
