@@ -17,6 +17,7 @@ from .pairs import Pairs, Player
 
 RESOLUTION = 0.005  # Of the spread that actions give an entry.
 REASONS = ("", "not chosen", "constant", "echoes an action")
+FEW_BYSTANDERS = 8  # The more there are past this, the less they weigh together.
 MOST_ROWS, BLOCK, CHANCE_CORRELATION = 2048, 1024, 0.3
 log = logging.getLogger("empjax")
 
@@ -77,7 +78,8 @@ def measure(
     alone = _by_entry([len(at) == 1 for at in groups], groups) > 0
     repeats = _repeats(differences, effect * alone * (left_out == 0))
     bystanders = alone & (effect == 0) & (np.ptp(values, axis=(0, 1)) > 0)
-    sharing = np.sqrt(np.maximum(1, np.where(bystanders, bystanders.sum(), repeats) / 2))
+    crowd = bystanders.sum() * max(1, bystanders.sum() / FEW_BYSTANDERS)
+    sharing = np.sqrt(np.maximum(1, np.where(bystanders, crowd, repeats) / 2))
 
     centre, scale = _normalisers(values, groups, pixels)
     found: Statistics = {"centre": centre, "scale": scale * sharing}
