@@ -95,12 +95,16 @@ def test_init_from_starts_at_that_agents_score(walk):
         empjax.train(custom(agent__skill_dim=3), env=Walk(), init_from=walk.agent)
 
 
-@pytest.mark.parametrize("variants", ["smoke", "direct,smoke"])
-def test_dicts_images_integers_and_early_ends_train_and_reload(tmp_path, variants):
-    config = custom(variants, world__history_steps=2, world__history="skills", iterations=2)
+@pytest.mark.parametrize(("variants", "iterations"), [("smoke", 2), ("direct,smoke", 40)])
+def test_dicts_images_integers_and_early_ends_train_and_reload(tmp_path, variants, iterations):
+    config = custom(
+        variants, world__history_steps=2, world__history="skills", iterations=iterations
+    )
+    # So few iterations get no warm-up, and one full step on a smoke batch would scatter the skills.
+    config.training.policy_rate, config.training.optimizer = 0.001, "adam"
     config.evaluation.rounds = 6  # A score after two rounds of fitting moves with the rounding.
     run = empjax.train(config, tmp_path, env=Everything(), env_params=Params(edge=4))
-    # Two iterations show that training keeps the skills apart and reaches each part of the agent.
+    # Training keeps the skills apart, and reaches each part of the agent.
     assert run.result["nats"] > 0.5
     first = jax.jit(Agent.create, static_argnums=1)(first_keys(0)[0], run.agent.spec, {}).params
     for part in first:
@@ -133,7 +137,7 @@ def test_an_attention_encoder_and_a_mixture_posterior_learn_the_password(tmp_pat
 
 
 def test_the_default_method_takes_the_users_networks_too():
-    config = configure("room", "", iterations=60, ensemble__pairs=8, **SHORT)
+    config = configure("room", "", iterations=150, ensemble__pairs=8, **SHORT)
     run = empjax.train(config, encoder=Attention(window=2, width=4), posterior=Mixture())
     assert run.result["nats"] > run.result["untrained_nats"] + 1
 

@@ -95,8 +95,7 @@ def test_each_baseline_earns_more_than_an_agent_that_stands_still(name):
 
     # Rates of exactly 0 would need another compilation.
     fixed = final_return(training__policy_rate=1e-12, training__encoder_rate=1e-12)
-    print("RETURNS", name, fixed, final_return())
-    assert final_return() > fixed + 0.25 * abs(fixed)
+    assert final_return() > fixed + 0.5 * abs(fixed)
 
 
 def test_a_baseline_with_memory_resumes_bit_for_bit_in_a_users_world(tmp_path):
