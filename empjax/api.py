@@ -1,5 +1,6 @@
 """The public calls, which compose the rest."""
 
+import contextlib
 from typing import TYPE_CHECKING, Any
 
 import flax.linen as nn
@@ -29,6 +30,8 @@ from .types import Environment, EnvParams, Json, Key, WorldState
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
+
+HOST_STEPS = 400_000
 
 
 def train(
@@ -60,7 +63,8 @@ def train(
             nothing is written.
         fresh: Starts anew, and keeps the run that was in `workdir` beside it.
         callback: Called with each new line of metrics.
-        env: A gymnax environment, in place of `config.world.name`.
+        env: A gymnax or Gymnasium environment, or a function that makes a Gymnasium one, in
+            place of `config.world.name`.
         env_params: Its parameters, in place of `config.world.params`.
         eval_env_params: Those for scores and figures; by default, the same.
         history: A function (key, observation) -> action, for the history's steps.
@@ -118,21 +122,29 @@ def evaluate(
     *,
     rounds: int = DEFAULTS["evaluation.rounds"],
     history: HistoryFunction | None = None,
+    episodes: int | None = None,
 ) -> evaluator.Score:
     """Fits a fresh posterior to `agent` in `env`, and scores it on other episodes.
 
     Args:
         agent: From `train` or `load`.
-        env: A gymnax environment with the agent's spaces. The papers' worlds set the lengths of
+        env: An environment with the agent's spaces. The papers' worlds set the lengths of
             the history and the skill. In any other, they are those that the agent was trained with.
         env_params: Its parameters; by default, `env.default_params`.
         key: A JAX key; by default, that of seed 0.
         rounds: How long the posterior is fitted. More rounds give a tighter bound.
         history: The history function, if the agent was trained with one.
+        episodes: Plays only this many. By default that is 400,000 steps' worth in a Gymnasium
+            world, and otherwise as many as the rounds need.
     """
     rounds = SETTINGS["evaluation.rounds"][1].checked("rounds", rounds)
     task = reopen.task_for(agent, env, env_params, history)
-    score = evaluator.evaluate(jax.random.key(0) if key is None else key, task, agent, rounds)
+    episodes = SETTINGS["evaluation.episodes"][1].checked("episodes", episodes)
+    if task.abilities.host_batch and not episodes:
+        episodes = max(256, HOST_STEPS // (task.history_steps + task.skill_steps))
+    with contextlib.closing(task.simulator):
+        key = jax.random.key(0) if key is None else key
+        score = evaluator.evaluate(key, task, agent, rounds, episodes=episodes)
     if not np.isfinite(score.nats):
         raise EmpjaxError(
             f"The score is not finite. Check that {type(env).__name__} gives no NaN or infinity."
@@ -169,6 +181,7 @@ def empowerment(
     if not isinstance(context, Context):
         raise EmpjaxError("Expected the context that agent.begin or agent.observe returns.")
     task = reopen.plain_task_for(agent, env, env_params)
+    checks.require_copies(task, "empowerment")
     key = jax.random.key(0) if key is None else key
     keys = jax.random.split(key, count(1, 2**24).checked("samples", samples))
     with checks.tracing(f"{task.name}.step, from this state,"):
@@ -181,7 +194,8 @@ def plot(run: Run | list[Json]) -> "Figure":
     Given the records of `load_results`, it compares their pooled curves.
     """
     if isinstance(run, Run):
-        return figures.overview(run.task, run.agent, run.metrics, run.result)
+        with contextlib.closing(run.task.simulator):
+            return figures.overview(run.task, run.agent, run.metrics, run.result)
     if isinstance(run, list) and all(isinstance(line, dict) for line in run):
         if run and all("label" in record for record in run):
             return figures.of_sweep(results.curves_by_world(run))

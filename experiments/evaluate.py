@@ -26,6 +26,7 @@ def main(argv: list[str]) -> None:
     config, (agent, iteration) = folder.config(), snapshots.load_agent(folder)
     if iteration < config.iterations:
         print(f"This is the agent at iteration {iteration} of {config.iterations}.")
+    result = folder.read("result.json") if folder.has("result.json") else {}
     score = empjax.evaluate(
         attach_encoder(agent, None),
         env,
@@ -33,6 +34,7 @@ def main(argv: list[str]) -> None:
         seeds.evaluation_key(config.seed, iteration),
         rounds=config.evaluation.rounds,
         history=history,
+        episodes=result.get("score_episodes", config.evaluation.episodes),
     )
     print(cli.describe(score.nats, score.stderr, make_task(env, params).abilities.ceiling))
 

@@ -1,6 +1,6 @@
 """Draws one run's figures again or, given a folder of runs, compares them.
 
-usage: empjax plot --workdir=DIR [--output=DIR]
+usage: empjax plot --workdir=DIR [--output=DIR] [--video]
 
 Runs that differ only by seed are pooled, and the rest are labelled by the keys that differ.
 """
@@ -8,6 +8,8 @@ Runs that differ only by seed are pooled, and the rest are labelled by the keys 
 import sys
 from pathlib import Path
 from typing import Any
+
+from absl import flags
 
 import empjax
 from empjax.storage.files import local_path
@@ -21,6 +23,7 @@ def main(argv: list[str]) -> None:
         output="where the figures go (default: WORKDIR/figures)",
         **cli.WORLD_FLAGS,
     )
+    flags.DEFINE_bool("video", False, "also film some skills, in a Gymnasium world", values)
     cli.parse(values, argv, __doc__)
     if not values.workdir:
         raise empjax.EmpjaxError("Say what to draw, with --workdir=DIR.")
@@ -29,8 +32,10 @@ def main(argv: list[str]) -> None:
     from empjax.storage.directory import RunDirectory
 
     folder = RunDirectory(values.workdir)
-    drawn = _one_run(folder, values) if folder.has("agent.json") else _compare(folder.path)
     output = local_path(values.output) if values.output else folder.figures
+    if values.video and not folder.has("agent.json"):
+        raise empjax.EmpjaxError("--video films one run. Give a run directory.")
+    drawn = _one_run(folder, values, output) if folder.has("agent.json") else _compare(folder.path)
     figures.save(output, drawn)
     print(*(f"files    {output / name}.png" for name in drawn), sep="\n")
 
@@ -49,7 +54,7 @@ def _compare(folder: Path) -> dict[str, Any]:
     return {"comparison": figures.of_sweep(results.curves_by_world(records))}
 
 
-def _one_run(folder: Any, values: Any) -> dict[str, Any]:
+def _one_run(folder: Any, values: Any, output: Path) -> dict[str, Any]:
     import jax
 
     from empjax import figures
@@ -61,11 +66,16 @@ def _one_run(folder: Any, values: Any) -> dict[str, Any]:
         env, params, history = reopen.world_of(folder, values.world, values.history)
         agent = empjax.load(folder.path)
     except empjax.EmpjaxError as error:
-        if values.world or values.history or not metrics:
+        if values.world or values.history or values.video or not metrics:
             raise
         print(f"Drawing the curve alone. {error}")
         return {"curve": figures.curve_alone(metrics)}
     task, traces = reopen.task_for(agent, env, params, history), []
+    if values.video:
+        from empjax.figures import video
+
+        video.save(output / "skills.gif", task, agent)
+        print(f"files    {output / 'skills.gif'}")
     if probes.applies(task, agent) and "init_from" not in folder.description().get("identity", {}):
         create = jax.jit(lambda key: agent.create(key, agent.spec, agent.statistics))
         traces = probes.trace(

@@ -56,7 +56,7 @@ def main(argv: list[str]) -> None:
 
     with (
         cli.saving_when_stopped(advice) as save_from_now,
-        progress(config.iterations, seeds or 1) as show,
+        progress(problem.config.iterations, seeds or 1) as show,
     ):
 
         def on_line(line: dict) -> None:
@@ -110,6 +110,10 @@ def _print_run(run: "empjax.Run") -> None:
     )
     if dropped := result.get("dropped_episodes"):
         print(f"dropped  {dropped:,} episodes that held a NaN or an infinity")
+    if "coverage" in result:
+        print(f"coverage {result['coverage']:,} cells")
+    if "goal_distance" in result:
+        print(f"goals    missed by {result['goal_distance']:.1f} on average")
     if result["published"] is not None:
         print(f"paper    {result['published']:.1f} nats, in its own geometry")
     print(f"files    {run.workdir}")

@@ -17,7 +17,7 @@ from .helpers import configure
 
 
 def test_every_world_has_a_config():
-    assert set(shipped()) == {*WORLDS, "custom"}
+    assert set(shipped()) == {*WORLDS, "custom", "ant", "half_cheetah", "humanoid"}
 
 
 @pytest.mark.parametrize("world", WORLDS)

@@ -9,7 +9,7 @@ from flax import struct
 from jax.flatten_util import ravel_pytree
 
 from ..devices.parallel import full_precision
-from ..envs.statistics import Statistics
+from ..envs.statistics import Statistics, for_score
 from ..networks.policies import Hypernetwork, directions
 from ..networks.skills import Density
 from ..types import ArrayLike, Key, Observation, Params, PyTree
@@ -21,20 +21,21 @@ LINEAR_RANGE = 5.0  # Past this, a normalised entry grows only by its logarithm.
 class Context(NamedTuple):
     """What the agent knows: the encoder's own carry, and the features that it shows.
 
-    `time` counts the steps since the reset, for a policy with a clock.
+    `time` counts the steps since the reset, for a policy with a clock. `place` is the observation
+    under the linear map of an agent that aims.
     """
 
     carry: PyTree
     features: jax.Array
     time: ArrayLike = None
+    place: ArrayLike = None
 
 
 class Skillset(NamedTuple):
-    """θ_z, and the context's time and features when the skill started."""
+    """θ_z, and the context when the skill started, without the encoder's carry."""
 
     weights: Params
-    time: ArrayLike
-    features: jax.Array
+    start: Context
 
 
 class Agent(struct.PyTreeNode):
@@ -75,7 +76,7 @@ class Agent(struct.PyTreeNode):
         for index, image in enumerate(spec.observations.images):
             weights = spec.embedder().module().init(keys[3], jnp.zeros(image.layout))
             encoder[_embedder_name(spec, index)] = weights
-        inputs = features if spec.hypernetwork else jnp.tile(features, 2)
+        inputs = features if spec.hypernetwork or spec.aims else jnp.tile(features, 2)
         policy = spec.policy_module().init(keys[1], jnp.zeros(spec.skills.size), inputs, 0.0)
         agent = cls(spec, {"encoder": encoder, "policy": policy}, statistics)
         if not spec.hypernetwork:
@@ -110,11 +111,9 @@ class Agent(struct.PyTreeNode):
         Without a hypernetwork this is c0 itself, which one shared policy then reads.
         """
         if not self.spec.hypernetwork:
-            return Skillset(None, context.time, context.features)
+            return Skillset(None, context._replace(carry=None))
         base, unravel = ravel_pytree(self.params["policy"])
-        return Skillset(
-            unravel(base + self.hypernetwork(context)[0]), context.time, context.features
-        )
+        return Skillset(unravel(base + self.hypernetwork(context)[0]), context._replace(carry=None))
 
     def act(self, skillset: Skillset, context: Context, skill: ArrayLike) -> jax.Array:
         """Returns the noise-free action of a skill in [−1, 1]^d, ready for `env.step`."""
@@ -124,36 +123,46 @@ class Agent(struct.PyTreeNode):
         self, context: Context, observation: Observation, skill: ArrayLike
     ) -> jax.Array:
         """Returns log q(z | c0, o_n), where `context` is c0 and `observation` is o_n."""
-        density = self.density(context.features, self.outcome(context.features, observation))
+        density = self.density(
+            context.features, self.as_scored().outcome(context.features, observation)
+        )
         return density.log_prob(self.spec.skills.checked(skill))
 
     def skill_for(self, context: Context, goal_observation: Observation) -> jax.Array:
         """Returns the skill that ends at `goal_observation`, when it starts from `context`."""
-        outcome = self.outcome(context.features, goal_observation)
+        if self.spec.aims:
+            skill = self._place(goal_observation) - context.place
+            return skill / jnp.maximum(
+                1, jnp.abs(skill).max()
+            )  # Clipping would bend its direction.
+        outcome = self.as_scored().outcome(context.features, goal_observation)
         return self.density(context.features, outcome).peak()
 
     # The calls below serve the methods and the figures.
 
     @full_precision()
     def density(self, features: jax.Array, outcome: jax.Array) -> Density:
-        """Returns q(· | c0, o_n), from c0's features and what `outcome` gives."""
+        """Returns q(· | c0, o_n), from c0's features and the evaluator's outcome."""
         return self.spec.posterior_module().apply(self.posterior, features, outcome)
 
     @full_precision()
     def raw_action(self, skillset: Skillset, context: Context, skill: ArrayLike) -> jax.Array:
         """Returns the policy's output, before it is clipped into an action."""
         weights, inputs, skills = skillset.weights, context.features, self.spec.skills
+        embedded = skills.embed(skills.checked(skill))
+        if self.spec.aims:
+            error = embedded - (context.place - skillset.start.place)
+            return self.spec.policy_module().apply(self.params["policy"], error, inputs, None)
         if "motion_gain" in self.statistics:
-            gain = self.statistics["motion_gain"]
-            gain = jnp.pad(gain, (0, len(inputs) - len(gain)))
-            moved = jnp.clip(gain * (inputs - skillset.features), -LINEAR_RANGE, LINEAR_RANGE)
-            inputs = jnp.where(gain > 0, moved, inputs)
+            inputs = self._with_motion(skillset.start, context)
         if not self.spec.hypernetwork:
-            weights, inputs = self.params["policy"], jnp.concatenate([inputs, skillset.features])
+            weights, inputs = (
+                self.params["policy"],
+                jnp.concatenate([inputs, skillset.start.features]),
+            )
         phase = None
         if self.spec.clock:
-            phase = jnp.minimum((context.time - skillset.time + 0.5) / self.skill_steps, 1)
-        embedded = skills.embed(skills.checked(skill))
+            phase = jnp.minimum((context.time - skillset.start.time + 0.5) / self.skill_steps, 1)
         return self.spec.policy_module().apply(weights, embedded, inputs, phase)
 
     def bounded(self, raw_action: jax.Array) -> jax.Array:
@@ -195,9 +204,10 @@ class Agent(struct.PyTreeNode):
         flat = self.normalise(observation)
         inputs = (carry, action, flat if self.spec.own_encoder else self.embed(flat), noise)
         carry, features = self.spec.encoder_module().apply(self.params["encoder"]["core"], *inputs)
-        if not self.spec.clock:
-            return Context(carry, features)
-        return Context(carry, features, jnp.int32(0) if context is None else context.time + 1)
+        time = None
+        if self.spec.clock or "motion_gain" in self.statistics:
+            time = jnp.int32(0) if context is None else context.time + 1
+        return Context(carry, features, time, self._place(observation) if self.spec.aims else None)
 
     def context_noise(self, key: Key | None, *steps: int) -> jax.Array | None:
         """Draws the noise that `encode` takes."""
@@ -228,6 +238,10 @@ class Agent(struct.PyTreeNode):
             flat += found["resolution"] * jax.random.normal(key, flat.shape)
         return self._tamed(flat / scale) * found["outcome"]
 
+    def as_scored(self) -> "Agent":
+        """Returns the agent with the evaluator's outcome, which training may not have been told."""
+        return self.replace(statistics=for_score(self.statistics))
+
     def embed(self, normalised: jax.Array) -> jax.Array:
         """Returns a normalised observation with each image replaced by its embedding."""
         module, weights = self.spec.embedder().module(), self.params["encoder"]
@@ -244,6 +258,19 @@ class Agent(struct.PyTreeNode):
         """Returns the same agent, except that no gradient reaches its image embedders."""
         encoder = self.params["encoder"]
         return self.with_params(encoder=jax.lax.stop_gradient(encoder) | {"core": encoder["core"]})
+
+    def _with_motion(self, start: Context, context: Context) -> jax.Array:
+        """Returns the features, with the skill's own effect in place of any that would hide it."""
+        gain, drifts = (jnp.asarray(self.statistics[f"motion_{x}"]) for x in ("gain", "drift"))
+        now, first = context.features[: len(gain)], start.features[: len(gain)]
+        drift = drifts[jnp.minimum(context.time - start.time, len(drifts) - 1)]
+        moved = jnp.clip(gain * (now - first - drift), -LINEAR_RANGE, LINEAR_RANGE)
+        return context.features.at[: len(gain)].set(jnp.where(gain > 0, moved, now))
+
+    @full_precision()
+    def _place(self, observation: Observation) -> jax.Array:
+        flat = self.spec.observations.flatten(observation)
+        return (flat - self.statistics["centre"]) @ self.statistics["map"]
 
     def _tamed(self, flat: jax.Array) -> jax.Array:
         """Shrinks far-out entries, so that one bad reading cannot upset a network."""

@@ -134,6 +134,18 @@ def encode_history(
     return jax.lax.scan(step, agent.encode(None, None, history.first, first), inputs)
 
 
+def all_contexts(agent: Agent, history: History) -> Context:
+    """Returns the mean contexts from the reset to the end of `history`, stacked."""
+    first = agent.begin(history.first)
+    if first.carry is not None:
+        last, earlier = encode_history(agent, history)
+        return jax.tree.map(lambda x, y: jnp.concatenate([x, y[None]]), earlier, last)
+    # With no memory, the steps do not depend on each other, and are encoded side by side.
+    later = jax.vmap(agent.observe, (None, 0, 0))(first, history.actions, history.observations)
+    later = later if first.time is None else later._replace(time=later.time.cumsum())
+    return jax.tree.map(lambda x, y: jnp.concatenate([x[None], y]), first, later)
+
+
 def run_to_start(key: Key, task: Task, agent: Agent, context_key: Key | None = None) -> Carry:
     """Runs a history and encodes it. Returns the point from which a skill starts."""
     state, history, _ = run_history(key, task, agent)

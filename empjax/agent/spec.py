@@ -18,7 +18,7 @@ from ..networks.encoders import (
     OwnEncoder,
     PlainEncoder,
 )
-from ..networks.policies import Policy
+from ..networks.policies import AimingPolicy, Policy
 from ..networks.posteriors import Posterior
 from ..networks.skills import SkillSpace, UniformSkills
 from ..types import Json
@@ -57,6 +57,7 @@ class Spec:
     # With many discrete actions, the policy also gives a point in a plane where each action has a
     # direction. Its closeness to an action, times this, is added to that action's score.
     steering: float = 0.0
+    aims: bool = False  # A skill is a target for the linear map in the agent's statistics.
     # The evaluator's posterior is the same for every agent, and so not a setting.
     posterior_hidden: tuple[int, ...] = (48, 48)
     posterior_components: int = 3
@@ -142,7 +143,9 @@ class Spec:
         """Returns the part of the representation that is not a copy of the observation."""
         return slice(0 if self.observations.images else -self.context_size, None)
 
-    def policy_module(self) -> Policy:
+    def policy_module(self) -> nn.Module:
+        if self.aims:
+            return AimingPolicy(self.raw_action_size, self.policy_hidden)
         products = self.products * min(self.embedding_size(), self.feature_size())
         return Policy(
             self.raw_action_size,

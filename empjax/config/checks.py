@@ -81,6 +81,10 @@ def _read(key: str, value: Any) -> Any:
 def _check_combinations(config: ConfigDict) -> None:
     if config.world.history not in (*HISTORIES, "own") and ":" not in config.world.history:
         raise unknown("world.history", config.world.history, [*HISTORIES, "module:function"])
+    if config.evaluation.goal_range and config.evaluation.outcome is None:
+        raise EmpjaxError(
+            "evaluation.goal_range needs evaluation.outcome, to name a goal's entries."
+        )
     for key in ("action_noise", "blur"):
         if min(config.training[key]) == 0 < max(config.training[key]):
             raise EmpjaxError(

@@ -1,4 +1,4 @@
-"""Settings that several of the Markov paper's worlds share, in the layers that `build` takes."""
+"""Settings that several worlds share, in the layers that `build` takes."""
 
 from typing import Any
 
@@ -29,6 +29,49 @@ ROOMS: Family = {
     "diayn": {"agent.policy_hidden": ()},
     "paper_nets": {"agent.context_size": 5},
     "paper": {"iterations": 1000},
+}
+
+# What `td` changes for long skills.
+TD_LONG: dict[str, Any] = {
+    "td.posterior": "linear",
+    "iterations": 600,
+    "training.action_noise": (0.4, 0.15),
+    "agent.policy_hidden": (128, 128),
+    "td.episodes": 16,
+    "td.epochs": 4,
+    "td.minibatches": 4,
+    "td.discount": 0.985,
+    "td.trace": 0.7,
+    "td.kl": (0.07, 0.02),
+    "td.critic_hidden": (128, 128),
+    "td.critic_rate": (0.002, 0.0004),
+}
+
+# METRA's protocol: one skill of 200 steps with no early end, and observations with the position.
+# Only the score is told which entries that is.
+ROBOTS: Family = {
+    "common": {
+        "world.skill_steps": 200,
+        "world.params.exclude_current_positions_from_observation": False,
+        "agent.encoder": "identity",
+        "evaluation.outcome": ("0", "1"),
+        "evaluation.resolution": 0.5,
+        "evaluation.curve_points": 1,
+    },
+    "td": TD_LONG | {"log_every": 20},
+    "sac": {
+        "iterations": 6000,
+        "agent.policy_hidden": (128, 128),
+        "posterior.hidden": (128, 128),
+        "sac.hidden": (128, 128),
+        "sac.episodes": 2,
+        "sac.batch": 4,
+        "sac.buffer_bytes": 2**27,
+    },
+    # A skill of one entry is an angle, which these two read as a unit vector in two dimensions.
+    "csf": {"agent.skill_dim": 1},
+    "metra": {"agent.skill_dim": 1},
+    "smoke": {"log_every": 4, "evaluation.episodes": 64},
 }
 
 # A pixel is 0.34 wide, so perturbations stay large enough to cross one, and other noise is small.

@@ -1,5 +1,7 @@
 """The kinds of value that a setting takes. Each reads a Python value, or text as it was typed."""
 
+import ast
+import contextlib
 import math
 import re
 from collections.abc import Callable
@@ -84,6 +86,25 @@ def _read_switch(value: Any) -> bool:
     return _require(word in on + off, word in on)
 
 
+def _read_literal(value: Any) -> Any:
+    """Reads text as the number, switch or list that it looks like, and otherwise leaves it text."""
+    if isinstance(value, str):
+        if re.fullmatch(r"\s*-?\d+,\d+\s*", value):
+            _refuse_decimal_comma(value.replace("-", ""), one_number_fits=True)
+        words = {"true": True, "false": False, "none": None}
+        with contextlib.suppress(ValueError, SyntaxError):
+            value = (
+                words[x]
+                if (x := value.strip().lower()) in words
+                else ast.literal_eval(value.strip())
+            )
+    value = value.tolist() if hasattr(value, "tolist") else value
+    if isinstance(value, list | tuple):
+        return tuple(map(_read_literal, value))
+    return _require(isinstance(value, str | int | float | None), value)
+
+
+LITERAL = Kind(_read_literal, "text, a number, true, false or a list of those")
 ANY_NUMBER = Kind(lambda value: _require(not isinstance(value, bool), float(value)), "a number")
 SWITCH = Kind(_read_switch, "true or false")
 TEXT = Kind(lambda value: _require(isinstance(value, str), value), "text")

@@ -13,7 +13,7 @@ SETTINGS: dict[str, tuple[Any, Kind]] = {
     "seed": (0, count(0, 2**32 - 1)),
     "iterations": (1000, count(1, 10**9)),
     "log_every": (None, optional(count(1, 10**6))),
-    "method": ("ensemble", choice("ensemble", "direct", *BASELINES, "own")),
+    "method": ("ensemble", choice("ensemble", "direct", "td", *BASELINES, "own")),
     "variants": ((), several(TEXT)),
     "world.name": ("password", TEXT),
     "world.history_steps": (None, optional(count(0, 100_000))),
@@ -70,6 +70,16 @@ SETTINGS: dict[str, tuple[Any, Kind]] = {
     "direct.last_step": (0.3, number(0, 0.99)),
     "direct.widest_probe": (0.0, number(0, 10)),
     "direct.other_noise": (1.0, number(1e-3, 1)),
+    "td.posterior": (None, optional(choice("network", "linear"))),
+    "td.episodes": (128, _BATCH),
+    "td.epochs": (1, count(1, 1000)),
+    "td.minibatches": (1, count(1, 1000)),
+    "td.discount": (1.0, _SHARE),
+    "td.trace": (0.8, _SHARE),
+    "td.kl": ((0.01, 0.001), several(number(1e-9, 10), 2)),
+    "td.critic_hidden": ((32, 32), _WIDTHS),
+    "td.critic_rate": ((0.005, 0.0005), several(number(1e-9, 10), 2)),
+    "td.reach": ((6.0, 2.5), several(number(0.1, 1000), 2)),
     "sac.episodes": (32, _BATCH),
     "sac.batch": (32, _BATCH),
     "sac.buffer_episodes": (256, count(1, 2**30)),
@@ -83,15 +93,22 @@ SETTINGS: dict[str, tuple[Any, Kind]] = {
     "evaluation.rounds": (64, _STEPS),
     "evaluation.curve_rounds": (6, _STEPS),
     "evaluation.curve_points": (8, _STEPS),
+    "evaluation.episodes": (None, optional(count(64, 2**24))),
+    "evaluation.outcome": (None, optional(several(NAME))),
+    "evaluation.resolution": (None, optional(several(number(0, 1e30), one_number_fits=True))),
+    "evaluation.goal_range": (0.0, number(0, 1e30)),
 }
 
 DEFAULTS = {key: default for key, (default, _) in SETTINGS.items()}
 
 # A run directory's default name has a hash of its settings. So that a run keeps its name across
 # releases, these newer settings count only where they differ from their defaults.
-NEWER = ("sac.squash",)
+NEWER = (
+    "sac.squash",
+    *(f"evaluation.{x}" for x in ("episodes", "outcome", "resolution", "goal_range")),
+)
 # Sections of the config that only some methods read.
-SECTIONS = {"sac": (*BASELINES, "own")}
+SECTIONS = {"sac": (*BASELINES, "own"), "td": ("td", "own")}
 
 SEEDS = count(1, 10_000)
 HISTORIES = ("zero", "random", "skills")

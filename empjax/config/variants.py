@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 from ml_collections import ConfigDict
 
 from ..errors import EmpjaxError, unknown
-from .checks import flatten, nest
-from .families import Family
+from .checks import flatten, nest, override
+from .families import TD_LONG, Family
 from .settings import BASELINES, DEFAULTS
 
 
@@ -41,6 +41,18 @@ _SAC: dict[str, Any] = {
 }
 
 
+# `td` as it suits short skills.
+_TD: dict[str, Any] = {
+    "method": "td",
+    "iterations": 5000,
+    "training.policy_rate": 0.001,
+    "training.encoder_rate": 0.0003,
+    "training.action_noise": (0.4, 0.03),
+    "training.blur": (0.1, 0.002),
+    "agent.policy_hidden": (32,),
+    "agent.hypernetwork": False,
+}
+
 # Applied in this order, whatever order they are named in.
 VARIANTS = {
     "direct": Variant(
@@ -58,6 +70,11 @@ VARIANTS = {
             "posterior.rate": 0.02,
         },
         beneath=True,
+    ),
+    "td": Variant(
+        "the same objective by a learned value: for long skills, and Gymnasium's worlds",
+        _TD,
+        ("direct",),
     ),
     "vic": Variant(
         "baseline: VIC, rewarded for a last observation that names the skill",
@@ -160,6 +177,7 @@ VARIANTS = {
             "ensemble.trunk_steps": 1,
             "ensemble.trunk_batch": 16,
             "direct.histories": 8,
+            "td.episodes": 4,
             "evaluation.rounds": 2,
             "evaluation.curve_rounds": 1,
             "evaluation.curve_points": 2,
@@ -167,7 +185,7 @@ VARIANTS = {
     ),
 }
 
-_METHODS = ("direct", *BASELINES)
+_METHODS = ("direct", "td", *BASELINES)
 _CONFLICTS = {pair: "each is a method of its own" for pair in itertools.combinations(_METHODS, 2)}
 _CONFLICTS["fixed", "identity"] = "`identity` has no encoder to leave untrained"
 for _name in _METHODS:
@@ -180,7 +198,12 @@ for _name in _METHODS:
 
 
 def build(
-    variants: str, common: dict[str, Any], family: Family | None = None, **tuned: dict[str, Any]
+    variants: str,
+    common: dict[str, Any],
+    family: Family | None = None,
+    *,
+    method: str = "",
+    **tuned: dict[str, Any],
 ) -> ConfigDict:
     """Returns a locked config. Every file in configs/ is one call of this.
 
@@ -188,9 +211,12 @@ def build(
         variants: Names from `VARIANTS`, with commas between.
         common: The world's settings, by dotted key.
         family: Settings shared with similar worlds, which the world's own override.
+        method: The variant to use when `variants` names no method, if not the default method.
         **tuned: The world's settings for one variant, applied after that variant's own. Those
             under `ensemble` apply to the default method, and those under `sac` to every baseline.
     """
+    if not set(_parse(variants)) & set(_METHODS):
+        variants = f"{method},{variants}"
     names, tuned = _parse(variants), tuned | {"common": common}
     for name in set(tuned) - {"common", "ensemble", "sac", *VARIANTS}:
         raise unknown("variant", name, ["ensemble", "sac", *VARIANTS])
@@ -199,13 +225,21 @@ def build(
     own = {name: variant.settings for name, variant in VARIANTS.items()} | {"sac": _SAC}
     layers: list[dict[str, Any]] = [
         DEFAULTS,
-        *(own.pop(name) for name in names if VARIANTS[name].beneath),
+        *(own.pop(name) for name in order if name in VARIANTS and VARIANTS[name].beneath),
     ]
     layers += [source.get(name, {}) for name in order for source in (own, family or {}, tuned)]
     flat = {key: value for layer in layers for key, value in layer.items()}
     if "smoke" in names:
         flat["ensemble.steps"] = min(flat["ensemble.steps"], 2)
     return nest(flat | {"variants": names})
+
+
+def for_td(config: ConfigDict, long_skills: bool) -> ConfigDict:
+    """Chooses the posterior of `td`. For long skills, settings that the user left alone follow."""
+    if not long_skills:
+        return override(config, {"td.posterior": "network"})
+    flat, short = flatten(config), DEFAULTS | _TD
+    return override(config, {key: x for key, x in TD_LONG.items() if flat[key] == short[key]})
 
 
 def check_applied(config: ConfigDict) -> None:

@@ -195,6 +195,15 @@ def sharded_grad(
     return unravel(jax.lax.psum(flat, AXIS))
 
 
+def device_index() -> jax.Array:
+    """Returns which of this host's devices is running the program, or 0 outside `jit`."""
+    index = jnp.int32(0)
+    for axis in (GROUPS, AXIS):
+        with contextlib.suppress(NameError):
+            index = index * jax.lax.axis_size(axis) + jax.lax.axis_index(axis)
+    return index % jax.local_device_count()
+
+
 def _length(xs: PyTree) -> int:
     return len(jax.tree.leaves(xs)[0])
 

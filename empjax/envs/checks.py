@@ -73,9 +73,20 @@ def check_fits(task: Task, actions: Actions, observations: Observations) -> None
         )
 
 
-def too_many_failures(dropped: float, episodes: float) -> bool:
-    """Returns whether episodes with a NaN are too common to leave out."""
-    return dropped > max(FEW_FAILURES, COMMON_FAILURES * episodes)
+def require_copies(task: Task, what: str) -> None:
+    if task.abilities.host_batch:
+        raise EmpjaxError(
+            f"{what} runs many times from one state, and the state of {task.name} cannot be "
+            "copied. empjax.evaluate scores an agent there."
+        )
+
+
+def too_many_failures(dropped: float, episodes: float, independent: bool = True) -> bool:
+    """Returns whether episodes with a NaN are too common to leave out.
+
+    Training's episodes can share their noise and fail together, so more of those may.
+    """
+    return dropped > max(FEW_FAILURES, (COMMON_FAILURES if independent else 0.5) * episodes)
 
 
 def common_failures(task: Task, share: float, when: str) -> EmpjaxError:

@@ -200,6 +200,7 @@ def _categories(space: Space) -> dict[str, int]:
     def tree(space: Space) -> Any:
         if hasattr(space, "spaces"):
             return jax.tree.map(tree, space.spaces)
-        return int(getattr(space, "n", 0))
+        counts_from_0 = hasattr(space, "n") and not space.shape and not getattr(space, "start", 0)
+        return int(space.n) if counts_from_0 else 0
 
     return _by_name(tree(space), lambda x: False)

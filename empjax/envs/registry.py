@@ -8,6 +8,7 @@ from typing import Any
 from ..devices import parallel
 from ..errors import EmpjaxError, unknown
 from ..types import Environment, EnvParams
+from .adapters.gymnasium import source
 from .task import HistoryFunction, Task
 from .worlds import WORLDS
 
@@ -15,46 +16,79 @@ DEFAULT_LENGTHS = 0, 8  # The steps of the history and of a skill.
 
 
 def make(name: str) -> tuple[Environment, EnvParams]:
-    """Returns a gymnax environment, and its parameters for evaluation.
+    """Returns an environment, and its parameters for evaluation. A Gymnasium one has None.
 
     Args:
-        name: A shipped world, a gymnax id, or `module:Class`, which imports that module.
+        name: One of the papers' worlds, a gymnax id, `gymnasium/ID`, or `module:Class`, which
+            imports that module.
 
     >>> env, params = make("t_maze")
     >>> params.wait
     15
     """
-    parallel.use_all_cores()  # The last chance: importing gymnax starts JAX's backend.
-    import gymnax
+    env = find(name)
+    return env.make() if isinstance(env, source.Source) else env, env.default_params
 
+
+def find(name: str) -> Environment:
+    """As `make`, but in the form that `adopt` gives."""
+    parallel.use_all_cores()  # The last chance: importing gymnax starts JAX's backend.
     if name in WORLDS:
         module, world = WORLDS[name].split(".")
-        env = getattr(importlib.import_module(f".worlds.{module}", __package__), world)()
-    elif name in gymnax.registered_envs:
-        env = gymnax.make(name)[0]
-    elif ":" in str(name):
-        factory = import_named(name)
+        return getattr(importlib.import_module(f".worlds.{module}", __package__), world)()
+    if str(name).startswith(source.PREFIX):
+        module, _, last = name.removeprefix(source.PREFIX).rpartition(":")
+        own = getattr(import_named(f"{module}:"), last, None) if module else None
+        return source.Source(name, own, own) if own else source.registered(name, last)
+    if ":" in str(name):
+        return _own(name, import_named(name))
+    import gymnasium
+    import gymnax
+
+    if name not in gymnax.registered_envs:
+        if name in gymnasium.registry:
+            raise EmpjaxError(f"Unknown world {name!r}. Did you mean {source.PREFIX + name!r}?")
+        raise unknown("world", str(name), [*WORLDS, *gymnax.registered_envs])
+    return gymnax.make(name)[0]
+
+
+def _own(name: str, factory: Any) -> Environment:
+    if not source.is_gymnasium(factory):
         try:
             env = factory()
         except Exception as error:
             raise EmpjaxError(
                 f"Cannot make {name} ({type(error).__name__}: {error}). Name a class, or a "
-                "function, that gives a gymnax environment and needs no arguments."
+                "function, that gives an environment and needs no arguments."
             ) from error
-        require_environment(env)
-    else:
-        raise unknown("world", str(name), [*WORLDS, *gymnax.registered_envs])
-    return env, env.default_params
+        if not source.is_gymnasium(env):
+            return adopt(env)
+        env.close()
+    return source.Source(name, factory, factory)
+
+
+def adopt(env: Environment) -> Environment:
+    """Returns what the user gave as `env=`, as a gymnax environment or a Gymnasium `Source`."""
+    parallel.use_all_cores()
+    if found := source.of(env):
+        return found
+    from .adapters.gymnax import is_environment
+
+    if not is_environment(env):
+        raise EmpjaxError(
+            f"Expected an environment, not {env!r:.80}. Give an instance of a gymnax or Gymnasium "
+            "environment, such as the first thing that empjax.make returns."
+        )
+    return env
 
 
 def name_of(env: Environment) -> str:
-    """Returns the name under which `make` gives an environment of this class."""
-    require_environment(env)
+    """Returns the name under which `make` gives an environment like `env`, which is adopted."""
     module, name = type(env).__module__, type(env).__qualname__
-    shipped = {f"{__package__}.worlds.{path}": world for world, path in WORLDS.items()}
-    if module.startswith("gymnax.environments."):
+    ours = {f"{__package__}.worlds.{path}": world for world, path in WORLDS.items()}
+    if module.startswith("gymnax.environments.") or isinstance(env, source.Source):
         return env.name
-    return shipped.get(f"{module}.{name}", f"{module}:{name}")
+    return ours.get(f"{module}.{name}", f"{module}:{name}")
 
 
 def make_task(
@@ -68,7 +102,19 @@ def make_task(
     >>> make_task(*make("t_maze")).history_steps
     16
     """
-    require_environment(env)
+    env = adopt(env)
+    if isinstance(env, source.Source):
+        from .adapters.gymnasium import robots
+        from .adapters.gymnasium import simulator as workers
+
+        if not isinstance(arguments := params or {}, dict):
+            raise EmpjaxError(
+                "A Gymnasium environment's parameters are a dict for its constructor."
+            )
+        kind = (
+            robots.RobotSimulator if robots.serves(env, arguments) else workers.GymnasiumSimulator
+        )
+        return Task(kind(env, arguments), None, *lengths, history)
     from .adapters.gymnax import GymnaxSimulator
 
     params = env.default_params if params is None else params
@@ -78,25 +124,15 @@ def make_task(
     return Task(simulator, params, *lengths, history)
 
 
-def require_environment(env: Environment) -> None:
-    parallel.use_all_cores()
-    from .adapters.gymnax import is_environment
-
-    if not is_environment(env):
-        raise EmpjaxError(
-            f"Expected a gymnax environment, not {env!r:.80}. Give an instance of a subclass of "
-            "gymnax's Environment, such as the first thing that empjax.make returns."
-        )
-
-
 def import_named(path: str) -> Any:
-    """Returns what `module:name` names. The module may be in the current directory."""
+    """Returns what `module:name` names, or the module. It may be in the current directory."""
     module, _, name = (part.strip() for part in path.rpartition(":"))
     module = module.removeprefix("./").removesuffix(".py").replace("/", ".")
     if os.getcwd() not in sys.path:
         sys.path.append(os.getcwd())
     try:
-        return getattr(importlib.import_module(module), name)
+        found = importlib.import_module(module)
+        return getattr(found, name) if name else found
     except Exception as error:
         raise EmpjaxError(
             f"Cannot import {path} ({type(error).__name__}: {error}). "

@@ -1,6 +1,7 @@
 """`Task`: all that the rest of the library knows of a world."""
 
 import abc
+import contextlib
 import dataclasses
 from collections.abc import Callable
 from typing import NamedTuple, Protocol
@@ -11,7 +12,8 @@ import jax.numpy as jnp
 import optax
 from flax import struct
 
-from ..types import ArrayLike, EnvParams, Key, Observation, Space, WorldState
+from ..devices import parallel
+from ..types import ArrayLike, Environment, EnvParams, Key, Observation, Space, WorldState
 from .actions import Actions
 from .observations import Observations
 
@@ -59,6 +61,9 @@ class Abilities:
         scales: The centre and the scale of an observation. A world that declares them is not
             measured, and its outcome is its whole observation with no added noise.
         endless: No episode ever ends or holds a NaN, so steps need not be checked for that.
+        renderer: Makes a Gymnasium environment of this world that renders frames.
+        host_batch: The world runs on the host, this many episodes at a time for each device. Its
+            steps are then costly, and its state cannot be copied.
     """
 
     position: Callable[[WorldState], ArrayLike] | None = None
@@ -70,6 +75,8 @@ class Abilities:
     lengths: Callable[[EnvParams], tuple[int, int]] | None = None
     scales: tuple[ArrayLike, ArrayLike] | None = None
     endless: bool = False
+    renderer: Callable[[], Environment] | None = None
+    host_batch: int | None = None
 
 
 class Simulator(abc.ABC):
@@ -114,6 +121,14 @@ class Simulator(abc.ABC):
 
     def check(self, params: EnvParams) -> None:
         """Raises an `EmpjaxError` for a fault that shows only when the world runs."""
+        return None
+
+    def running(self) -> contextlib.AbstractContextManager[None]:
+        """Wraps a program that steps the world, and the wait for it. Raises what the world did."""
+        return contextlib.nullcontext()
+
+    def close(self) -> None:
+        """Frees any processes. They start again if the world is used again."""
         return None
 
 
@@ -195,6 +210,12 @@ class Task(struct.PyTreeNode):
         if callable(self.history):
             return jnp.asarray(self.history(key, observation), actions.zero().dtype)
         return actions.zero() if self.history == "zero" else actions.sample(key)
+
+    def chunk(self, usual: int) -> int:
+        """Returns the `chunk` for a `sharded_map` that plays episodes."""
+        if not (batch := self.abilities.host_batch):
+            return usual
+        return min(usual, batch if parallel.on_cpu() else -(-batch // parallel.ACCELERATOR_CHUNKS))
 
     def actions(self) -> Actions:
         """Describes the action space."""

@@ -9,11 +9,12 @@ import numpy as np
 from ml_collections import ConfigDict
 
 from ..config import checked, differences, flatten, nest
-from ..config.kinds import ANY_NUMBER, SWITCH, TEXT, Kind, count, several
+from ..config.kinds import ANY_NUMBER, LITERAL, SWITCH, TEXT, Kind, count, several
 from ..config.settings import DEFAULTS, WORLD_PARAMS
 from ..errors import EmpjaxError, unknown
 from ..types import Environment, EnvParams
 from . import registry
+from .adapters.gymnasium.source import Source
 
 LENGTHS = ("history_steps", "skill_steps")
 LARGEST_STORED = 1024
@@ -35,8 +36,8 @@ def resolve(
     is what `env` is called, if not after its class.
     """
     config = checked(config)
-    name = name or (config.world.name if env is None else registry.name_of(env))
-    env = registry.make(name)[0] if env is None else env
+    name = name or (config.world.name if env is None else registry.name_of(registry.adopt(env)))
+    env = registry.find(name) if env is None else registry.adopt(env)
     rules, defaults = _rules(name, env), env.default_params
     if isinstance(env_params, type(defaults)) and type(env_params) is not type(defaults):
         defaults = env_params  # The environment left `default_params` as gymnax has it.
@@ -44,13 +45,12 @@ def resolve(
     if config.world.name != name:
         world |= _rules(config.world.name, None).lent(config.world, rules)
     for key, given in (("params", env_params), ("eval_params", eval_env_params)):
-        base = defaults if key == "params" else _with(defaults, world["params"])
         world[key] = {
             field: rules.kind(defaults, field).checked(f"world.{key}.{field}", value)
             for field, value in world[key].items()
         }
         if given is not None:
-            world[key] = rules.stored(given, _stated(key, world[key], base, given))
+            world[key] = rules.passed(key, world, defaults, given)
     return nest(flatten(config.to_dict() | {"world": rules.completed(world, defaults)}))
 
 
@@ -65,6 +65,8 @@ def parameters(
 
 
 def _rules(name: str, env: Environment | None) -> "_OpenRules":
+    if isinstance(env, Source):
+        return _ConstructorRules(name, env)
     return (_FixedRules if name in registry.WORLDS else _OpenRules)(name, env)
 
 
@@ -86,9 +88,10 @@ class _OpenRules:
         kind = {"b": SWITCH, "f": ANY_NUMBER}.get(code, count(-(2**31), 2**32))
         return several(kind, np.size(default)) if np.ndim(default) else kind
 
-    def stored(self, given: EnvParams, changed: Values) -> Values:
-        """Returns what the config keeps of parameters that were passed in Python."""
-        return changed
+    def passed(self, key: str, world: Values, defaults: EnvParams, given: EnvParams) -> Values:
+        """Returns what the config keeps, under `key`, of parameters that were passed in Python."""
+        base = defaults if key == "params" else _with(defaults, world["params"])
+        return _stated(key, world[key], base, given)
 
     def lengths(self, params: EnvParams) -> Values | None:
         """Returns the lengths that the world itself proposes, if it does."""
@@ -113,11 +116,37 @@ class _OpenRules:
         return training, _with(training, world.eval_params) if evaluation is None else evaluation
 
 
+class _ConstructorRules(_OpenRules):
+    """How a config applies to a Gymnasium environment, whose constructor takes the parameters."""
+
+    def kind(self, defaults: EnvParams, name: str) -> Kind:
+        return LITERAL
+
+    def passed(self, key: str, world: Values, defaults: EnvParams, given: EnvParams) -> Values:
+        if not isinstance(given, dict):
+            raise EmpjaxError(
+                f"Expected a dict for the constructor of {self.name}, not {given!r:.80}."
+            )
+        return {name: LITERAL.checked(f"world.{key}.{name}", x) for name, x in given.items()}
+
+    def completed(self, world: Values, defaults: EnvParams) -> Values:
+        lengths = zip(LENGTHS, registry.DEFAULT_LENGTHS, strict=True)
+        return world | {key: length for key, length in lengths if world[key] is None}
+
+    def lengths(self, params: EnvParams) -> Values | None:
+        return None
+
+    def parameters(
+        self, world: ConfigDict, training: EnvParams | None, evaluation: EnvParams | None
+    ) -> tuple[EnvParams, EnvParams]:
+        return world.params.to_dict(), world.params.to_dict() | world.eval_params.to_dict()
+
+
 class _FixedRules(_OpenRules):
     """How a config applies to one of the papers' worlds, whose rules fix the protocol."""
 
     def kind(self, defaults: EnvParams, name: str) -> Kind:
-        own = self.stored(defaults, {})
+        own = self.settable(defaults)
         if name not in own:
             raise EmpjaxError(
                 f"The world {self.name} has no parameter {name!r} (it has: "
@@ -125,12 +154,15 @@ class _FixedRules(_OpenRules):
             )
         return WORLD_PARAMS[name]
 
-    def stored(self, given: EnvParams, changed: Values) -> Values:
-        # All are kept, since training has other defaults than the environment.
+    def passed(self, key: str, world: Values, defaults: EnvParams, given: EnvParams) -> Values:
+        super().passed(key, world, defaults, given)
+        return self.settable(given)  # Training has other defaults than the environment.
+
+    def settable(self, given: EnvParams) -> Values:
         return {name: x for name, x in _fields(given).items() if name in WORLD_PARAMS}
 
     def completed(self, world: Values, defaults: EnvParams) -> Values:
-        params = self.stored(self.env.default_params, {})
+        params = self.settable(self.env.default_params)
         params |= _curriculum(params, True) | world["params"]
         own = self.lengths(_with(defaults, params)) or {}
         for key in (*LENGTHS, "history", "outcome", "resolution"):

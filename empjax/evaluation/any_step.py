@@ -144,4 +144,4 @@ def random_ending(task: Task, agent: Agent, start: rollout.Carry, key: Key) -> r
     keys = rollout.Keys.split(key)
     skill = agent.spec.skills.sample(keys.skill)
     end, _ = rollout.run_skill(keys.steps, task, agent, start, skill)
-    return rollout.ending(keys.outcome, agent, start, end, skill)
+    return rollout.ending(keys.outcome, agent.as_scored(), start, end, skill)

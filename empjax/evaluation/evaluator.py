@@ -7,6 +7,8 @@ q is a normalised density, so the score is a lower bound on the mutual informati
 
 import dataclasses
 import functools
+import logging
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import jax
@@ -25,6 +27,11 @@ from ..types import ArrayLike, Key, Params
 BLOCK, BATCH, PASSES, RATE, WARM_UP = 4096, 256, 4, 0.01, 30
 HELD_OUT_BLOCKS = 4
 CHUNK = 256
+# Where steps are costly, a fixed sample is split into these shares, for the fit and for choosing
+# when to stop it. The rest is held out. The fit passes over its share about `SMALL_PASSES` times.
+FIT_SHARE, STOP_SHARE, SMALL_PASSES, FEWEST_ROUNDS = 0.6, 0.1, 60, 4
+PRIOR_SHARES = (0.003, 0.03, 0.3, 0.999)
+progress = logging.getLogger("empjax.progress")
 
 
 @dataclasses.dataclass(frozen=True)
@@ -41,24 +48,92 @@ class Score:
 
 
 @parallel.one_blas_thread()
-def evaluate(key: Key, task: Task, agent: Agent, rounds: int, first: Params = None) -> Score:
-    """Scores `agent`. The posterior is fitted for `rounds` rounds, from the weights `first`."""
-    programs, dropped, nats = _programs(agent.spec), 0, []
-    task, agent = jax.device_get((task, agent.replace(posterior=None)))
+def evaluate(
+    key: Key,
+    task: Task,
+    agent: Agent,
+    rounds: int,
+    first: Params = None,
+    episodes: int | None = None,
+) -> Score:
+    """Scores `agent`.
+
+    Args:
+        key: Decides the episodes and the posterior's first weights.
+        task: The world.
+        agent: The agent.
+        rounds: The length of the fit.
+        first: Weights for the fit to go on from.
+        episodes: Plays only this many, for the fit and the score together.
+    """
+    programs, dropped = _programs(agent.spec), [0]
+    task, agent = jax.device_get((task, agent.as_scored().replace(posterior=None)))
     posterior = programs.start(key)
     posterior = posterior if first is None else posterior.replace(params=first)
-    for index in range(rounds + HELD_OUT_BLOCKS):
-        block = programs.collect(key, index, task, agent)
-        # Waiting for the block also keeps the queue of blocks, and so the memory, short.
-        dropped += BLOCK - int(np.sum(jax.device_get(block.valid)))
-        if checks.too_many_failures(dropped, played := (index + 1) * BLOCK):
-            raise checks.common_failures(task, dropped / played, "under this agent's skills")
-        if index < rounds:
+
+    def blocks(count: int, size: int) -> Iterator[rollout.Ending]:
+        for index in range(count):
+            with task.simulator.running():  # Waiting also keeps the queue, and the memory, short.
+                block = jax.block_until_ready(_collector(size)(key, index, task, agent))
+            dropped[0] += size - int(np.sum(jax.device_get(block.valid)))
+            if checks.too_many_failures(dropped[0], played := (index + 1) * size):
+                raise checks.common_failures(task, dropped[0] / played, "under this agent's skills")
+            progress.debug(
+                "scoring", extra={"steps": size * (task.history_steps + task.skill_steps)}
+            )
+            yield block
+
+    if episodes is None:
+        fresh = blocks(rounds + HELD_OUT_BLOCKS, BLOCK)
+        for index, block in zip(range(rounds), fresh, strict=False):
             posterior = programs.fit(posterior, block, index, rounds)
-        else:
-            nats.append(programs.measure(posterior.params, block))
-    scores, weights = np.concatenate(nats, dtype=float), jax.device_get(posterior.params)
-    return Score(float(scores.mean()), float(scores.std() / len(scores) ** 0.5), weights, dropped)
+        weights = posterior.params
+        nats = np.concatenate([programs.measure(weights, x) for x in fresh], dtype=float)
+    else:
+        size = min(episodes, jax.device_count() * (task.abilities.host_batch or CHUNK))
+        sample = jax.tree.map(lambda *x: np.concatenate(x), *blocks(episodes // size, size))
+        weights, nats = _from_sample(programs, posterior, sample, rounds)
+    stderr = float(nats.std() / len(nats) ** 0.5)
+    return Score(float(nats.mean()), stderr, jax.device_get(weights), dropped[0])
+
+
+def _from_sample(
+    programs: "_Programs", posterior: Trainable, sample: rollout.Ending, rounds: int
+) -> tuple[Params, np.ndarray]:
+    """Fits to a part of `sample`. Returns the best weights, and their nats on a held-out part."""
+    count, random = len(sample.context), np.random.default_rng(0)
+    ends = [int(share * count) for share in (FIT_SHARE, FIT_SHARE + STOP_SHARE)]
+    fitted, stopping, held_out = np.split(np.arange(count), ends)
+
+    def nats(params: Params, rows: np.ndarray) -> np.ndarray:
+        blocks = np.resize(rows, (-(-len(rows) // BLOCK), BLOCK))
+        found = [
+            programs.measure(params, jax.tree.map(lambda x, b=b: x[b], sample)) for b in blocks
+        ]
+        return np.concatenate(found, dtype=float)[: len(rows)]
+
+    rounds = min(rounds, max(FEWEST_ROUNDS, SMALL_PASSES * len(fitted) // (BLOCK * PASSES)))
+    best = -np.inf, posterior.params
+    # With few episodes, a network can learn each c0 by heart. So a second fit gets the contexts of
+    # other episodes, and learns to do without them.
+    for shuffled in (False, True):
+        trained = posterior
+        for index in range(rounds):
+            rows = np.resize(random.permutation(fitted), BLOCK)
+            block = jax.tree.map(lambda x, rows=rows: x[rows], sample)
+            if shuffled:
+                block = block._replace(context=random.permutation(block.context))
+            trained = programs.fit(trained, block, index, rounds)
+            found = nats(trained.params, stopping).mean(), trained.params
+            best = max(best, found, key=lambda x: x[0])
+    # Mixing in the prior keeps q normalised, and bounds the cost of what the fit got wrong.
+    stopped = nats(best[1], stopping)
+    share = max(PRIOR_SHARES, key=lambda share: _with_prior(stopped, share).mean())
+    return best[1], _with_prior(nats(best[1], held_out), share)
+
+
+def _with_prior(nats: np.ndarray, share: float) -> np.ndarray:
+    return np.logaddexp(np.log1p(-share) + nats, np.log(share))
 
 
 def information(spec: Spec, params: Params, ending: rollout.Ending) -> jax.Array:
@@ -93,13 +168,18 @@ def fit_round(
     return jax.lax.scan(step, posterior, jnp.arange(batches * PASSES))[0]
 
 
-def _collect(key: Key, index: jax.Array, task: Task, agent: Agent) -> rollout.Ending:
+@functools.cache
+def _collector(size: int) -> parallel.Program:
+    return parallel.jit(functools.partial(_collect, size))
+
+
+def _collect(size: int, key: Key, index: jax.Array, task: Task, agent: Agent) -> rollout.Ending:
     def ending(key: Key) -> rollout.Ending:
         keys = rollout.Keys.split(key)
         return rollout.ending_of(keys.outcome, agent, rollout.play(keys, task, agent))
 
-    keys = jax.random.split(jax.random.fold_in(key, index + 1), BLOCK)
-    return parallel.sharded_map(ending, keys, CHUNK)
+    keys = jax.random.split(jax.random.fold_in(key, index + 1), size)
+    return parallel.sharded_map(ending, keys, task.chunk(CHUNK))
 
 
 def _measure(spec: Spec, params: Params, block: rollout.Ending) -> jax.Array:
@@ -107,7 +187,6 @@ def _measure(spec: Spec, params: Params, block: rollout.Ending) -> jax.Array:
 
 
 class _Programs(NamedTuple):
-    collect: parallel.Program
     start: parallel.Program
     fit: parallel.Program
     measure: parallel.Program
@@ -116,7 +195,6 @@ class _Programs(NamedTuple):
 @functools.lru_cache(maxsize=16)
 def _programs(spec: Spec) -> _Programs:
     return _Programs(
-        parallel.jit(_collect),
         parallel.jit(functools.partial(fresh_posterior, spec), once=True),
         parallel.jit(functools.partial(fit_round, spec)),
         parallel.jit(functools.partial(_measure, spec)),

@@ -48,6 +48,7 @@ def exact_empowerment(
     if not isinstance(steps, int | np.integer) or steps < 1:
         raise EmpjaxError(f"steps must be a whole number from 1, not {steps!r}.")
     task = registry.make_task(env, env_params).replace(skill_steps=int(steps))
+    checks.require_copies(task, "exact_empowerment")
     if not (actions := task.actions()).discrete:
         raise EmpjaxError(
             "Exact empowerment needs Discrete actions. For a Box, train an agent and call "

@@ -13,11 +13,11 @@ from ..envs.task import Region, Task
 from ..types import Key, Observation
 
 END_POINTS, SKILLS, TRIES = 1000, 4, 5
-HISTORIES = 256
+HISTORIES, MOST_STEPS_ON_HOST = 64, 10_000
 
 
 class Scene(NamedTuple):
-    """First come `SKILLS` skills with `TRIES` tries each, and then `END_POINTS` random skills.
+    """`SKILLS` skills with `TRIES` tries each, and then up to `END_POINTS` random skills.
 
     Attributes:
         skills: Each episode's skill, embedded.
@@ -37,7 +37,8 @@ class Scene(NamedTuple):
 
 def sample(task: Task, agent: Agent, number: int = 0) -> Scene:
     """Plays a scene. Each `number` gives another history."""
-    return jax.device_get(_program()(jax.random.key(number), *jax.device_get((task, agent))))
+    with task.simulator.running():
+        return jax.device_get(_program()(jax.random.key(number), *jax.device_get((task, agent))))
 
 
 @functools.cache
@@ -49,21 +50,32 @@ def _sample(key: Key, task: Task, agent: Agent) -> Scene:
     keys, space = rollout.Keys.split(key), agent.spec.skills
     # After a history that has already ended, every skill would stay on one spot.
     histories = jax.random.split(keys.history, 1 if task.abilities.endless else HISTORIES)
-    states = parallel.sharded_map(lambda x: rollout.run_history(x, task, agent)[0], histories, 256)
+    states = parallel.sharded_map(
+        lambda x: rollout.run_history(x, task, agent)[0], histories, task.chunk(256)
+    )
     chosen = jnp.argmin(states.done)
-    skills = jax.vmap(space.sample)(jax.random.split(keys.skill, SKILLS + END_POINTS))
+    count, steps = END_POINTS, task.history_steps + task.skill_steps
+    if task.abilities.host_batch:
+        count = int(np.clip(MOST_STEPS_ON_HOST // steps, 44, count))
+    skills = jax.vmap(space.sample)(jax.random.split(keys.skill, SKILLS + count))
     skills = jnp.concatenate([jnp.repeat(skills[:SKILLS], TRIES, 0), skills[SKILLS:]])
 
-    def run(item: tuple[Key, jax.Array]) -> tuple[jax.Array, ...]:
-        own, skill = rollout.Keys.split(item[0])._replace(history=histories[chosen]), item[1]
+    def run(item: tuple[Key, Key, jax.Array]) -> tuple[jax.Array, ...]:
+        own, skill = rollout.Keys.split(item[0])._replace(history=item[1]), item[2]
         episode = rollout.play(own, task, agent, skill=skill)
-        ending, path = rollout.ending_of(own.outcome, agent, episode), episode.bodies
+        ending, path = rollout.ending_of(own.outcome, agent.as_scored(), episode), episode.bodies
         if path is None:
             path = jax.vmap(functools.partial(_shown, agent))(episode.from_reset())
         guess = space.embed(agent.density(ending.context, ending.outcome).sample(own.noise))
         return space.embed(skill), guess, path[-task.skill_steps - 1 :], agent.embed(ending.outcome)
 
-    found = parallel.sharded_map(run, (jax.random.split(keys.steps, len(skills)), skills), 256)
+    # Each episode plays the history again, since not every world's state can be copied.
+    items = (
+        jax.random.split(keys.steps, len(skills)),
+        histories[jnp.full(len(skills), chosen)],
+        skills,
+    )
+    found = parallel.sharded_map(run, items, task.chunk(256))
     return Scene._make((*found, task.regions(jax.tree.map(lambda x: x[chosen], states))))
 
 

@@ -7,7 +7,7 @@ from matplotlib.patches import Rectangle
 from ..agent import Agent
 from ..envs.task import Task
 from . import floor
-from .scene import END_POINTS, SKILLS, TRIES, Scene, sample
+from .scene import SKILLS, TRIES, Scene, sample
 
 TRAJECTORIES = 45
 
@@ -22,13 +22,13 @@ def draw(figure: FigureBase, task: Task, agent: Agent) -> None:
     figure.subplots_adjust(left=0.05, right=0.99, bottom=0.12, top=0.86, wspace=0.24)
     trajectories, ends, tries, posterior = figure.subplots(1, 4)
     shown = [0, min(1, skills.shape[1] - 1)]  # The first two entries of z.
-    shades = shade(skills)
+    shades, count = shade(skills), len(skills) - SKILLS * TRIES
 
     for path, tint in zip(paths[-TRAJECTORIES:], shades[-TRAJECTORIES:], strict=True):
         trajectories.plot(*path.T, color=tint, linewidth=0.8, marker=".", markevery=[-1])
-    ends.scatter(*paths[-END_POINTS:, -1].T, c=shades[-END_POINTS:], s=6)
+    ends.scatter(*paths[-count:, -1].T, c=shades[-count:], s=6)
     for body in range(1, bodies.shape[2]):
-        ends.scatter(*bodies[-END_POINTS:, -1, body].T, c="black", marker="s", s=3, label="object")
+        ends.scatter(*bodies[-count:, -1, body].T, c="black", marker="s", s=3, label="object")
         ends.legend(loc="upper right")
     for index in range(SKILLS):
         rows, colour = slice(index * TRIES, (index + 1) * TRIES), f"C{index}"
@@ -40,7 +40,7 @@ def draw(figure: FigureBase, task: Task, agent: Agent) -> None:
         posterior.plot(*guesses[rows][:, shown].T, "o", color=colour, markersize=3)
 
     trajectories.set_title(f"{TRAJECTORIES} trajectories")
-    ends.set_title(f"{END_POINTS:,} end points, coloured by skill: H(O)")
+    ends.set_title(f"{count:,} end points, coloured by skill: H(O)")
     tries.set_title(f"{SKILLS} skills × {TRIES} tries: H(O | Z)")
     posterior.set_title("skills, and samples of q: H(Z | O)")
     posterior.add_patch(Rectangle((-1, -1), 2, 2, fill=False))

@@ -8,6 +8,7 @@ from .baselines import Baseline, Csf, Diayn, Metra, Reward, Vic
 from .direct import Direct
 from .ensemble import Ensemble
 from .settings import Schedule
+from .td import Td
 
 __all__ = [
     "Baseline",
@@ -19,6 +20,7 @@ __all__ = [
     "Metra",
     "Reward",
     "Schedule",
+    "Td",
     "Trainable",
     "TrainableParts",
     "Vic",
@@ -33,6 +35,7 @@ __all__ = [
 METHODS: dict[str, type[Method]] = {
     "ensemble": Ensemble,
     "direct": Direct,
+    "td": Td,
     "vic": Vic,
     "diayn": Diayn,
     "csf": Csf,

@@ -48,6 +48,8 @@ class Method(struct.PyTreeNode):
 
     #: What to try when an iteration does not fit in memory.
     if_too_large: ClassVar[str] = "lower the batch or the networks' sizes"
+    #: It runs several skills from one state, which a world on the host does not allow.
+    copies_states: ClassVar[bool] = False
 
     def init(self, key: Key, task: Task, agent: Agent) -> LearnerState:
         """Returns the learner: any arrays in dicts, tuples, named tuples or flax dataclasses."""
@@ -66,6 +68,11 @@ class Method(struct.PyTreeNode):
     def env_steps(self, task: Task, agent: Agent) -> int:
         """Returns the number of environment steps in one iteration."""
         raise NotImplementedError
+
+    @classmethod
+    def suited(cls, config: ConfigDict, images: bool) -> ConfigDict:
+        """Returns `config` with any settings filled in that the method chooses by the world."""
+        return config
 
     def configured(self, config: ConfigDict, own_posterior: nn.Module | None = None) -> Self:
         """Returns the method with the settings of `config`, or raises if they do not suit it."""
@@ -87,6 +94,11 @@ class Method(struct.PyTreeNode):
         """Whether the agent bounds its actions by tanh, and not by clipping."""
         return False
 
+    @property
+    def aims(self) -> bool:
+        """Whether the agent's policy heads for a target of a linear posterior."""
+        return False
+
     def posterior(self, agent: Agent) -> nn.Module:
         """Returns the training posterior: a module from `training_view`'s context and outcome."""
         settings, skills = self.settings.posterior, agent.spec.skills
@@ -98,6 +110,8 @@ class Method(struct.PyTreeNode):
 
 class EmpowermentMethod(Method):
     """A method that maximises the mean of `objective`, which by default is the bound I^V."""
+
+    copies_states: ClassVar[bool] = True
 
     def objective(self, nats: jax.Array, steps: rollout.Step) -> jax.Array:
         """Returns the worth of one skill's run. It need not be differentiable.

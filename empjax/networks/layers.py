@@ -44,6 +44,19 @@ class Mlp(nn.Module):
         return Affine(self.size, gain=0.1)(x)
 
 
+class TanhMlp(nn.Module):
+    """tanh layers of widths `hidden`, and a linear one that starts near 0."""
+
+    size: int
+    hidden: tuple[int, ...]
+
+    @nn.compact
+    def __call__(self, x: jax.Array) -> jax.Array:
+        for width in self.hidden:
+            x = jnp.tanh(Affine(width, gain=0.5)(x))
+        return Affine(self.size, gain=0.05)(x)
+
+
 def at_each_step(call: Callable[[Any, jax.Array], Any]) -> Any:
     """Maps `call(module, x)` over the rows of x, with the same weights for each."""
     return nn.vmap(call, variable_axes={"params": None}, split_rngs={"params": False})

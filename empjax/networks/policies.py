@@ -6,10 +6,11 @@ import jax.numpy as jnp
 import numpy as np
 
 from ..types import ArrayLike
-from .layers import Affine
+from .layers import Affine, TanhMlp
 
 # The linear path must grow to several times its inputs' scale, so its output is amplified.
 SKIP_GAIN = 2.0
+NEAR = 0.03  # Within this distance of a target, in units of z, the direction to it fades.
 
 
 class Policy(nn.Module):
@@ -70,6 +71,26 @@ class Policy(nn.Module):
         if self.steered:
             return jnp.pad(point, (0, self.size - 2))
         return point @ directions(self.size)[:count]
+
+
+class AimingPolicy(nn.Module):
+    """A policy that sees the skill only as the way to its target, and has no clock.
+
+    A skill that starts anew at every step then acts just as one skill with the same target does.
+    """
+
+    size: int
+    hidden: tuple[int, ...]
+
+    @nn.compact
+    def __call__(self, error: jax.Array, features: jax.Array, phase: ArrayLike) -> jax.Array:
+        return TanhMlp(self.size, self.hidden)(aiming_inputs(features, error))
+
+
+def aiming_inputs(features: jax.Array, error: jax.Array) -> jax.Array:
+    """Returns the features, twice the direction of `error`, and its length."""
+    distance = jnp.sqrt(jnp.sum(error**2, keepdims=True) + 1e-12)
+    return jnp.clip(jnp.concatenate([features, 2 * error / (distance + NEAR), distance]), -5, 5)
 
 
 def directions(actions: int) -> np.ndarray:

@@ -28,7 +28,8 @@ Behaviour = dict[str, Trace]  # By "training" and "evaluation".
 def record(task: Task) -> Trace:
     """Returns the observations of some random episodes. Long ones are summed into `COLUMNS`."""
     task = task.replace(history_steps=0, history="zero")
-    found = jax.device_get(_program()(task, task.actions(), task.observations(images=False)))
+    with task.simulator.running():
+        found = jax.device_get(_program()(task, task.actions(), task.observations(images=False)))
     return [[[float(f"{x:.8g}") for x in row] for row in episode] for episode in found.tolist()]
 
 

@@ -8,14 +8,25 @@ import inspect
 import sys
 import sysconfig
 import types
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Mapping, Sequence
+from typing import Any, cast
 
 import jax
 import numpy as np
 
 # Code from these is known by its name, so that an upgrade does not orphan a run.
-LIBRARIES = {"abc", "builtins", "empjax", "flax", "gymnax", "jax", "jaxlib", "numpy", "typing"}
+LIBRARIES = {
+    "abc",
+    "builtins",
+    "empjax",
+    "flax",
+    "gymnasium",
+    "gymnax",
+    "jax",
+    "jaxlib",
+    "numpy",
+    "typing",
+}
 _INSTALLED = (sysconfig.get_path("purelib"), sysconfig.get_path("stdlib"))
 
 
@@ -45,6 +56,9 @@ def _collect(value: object, found: dict[str, Any], seen: set[int]) -> None:
     members: dict[str, Any] = {}
     if isinstance(value, functools.partial):
         _collect(value.func, found, seen)
+    elif type(value) in (tuple, list):
+        for item in cast(Sequence[object], value):
+            _collect(item, found, seen)
     elif inspect.isfunction(function := _function_of(value)):
         if not _is_users(function):
             return

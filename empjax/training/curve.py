@@ -17,6 +17,7 @@ from .problem import Problem
 from .program import State
 
 LINES, LONGEST_CHUNK = 40, 500
+SCORE_SHARE, FEWEST_EPISODES, LONGEST_CHEAP_SKILL = 0.1, 256, 32
 
 
 def chunk(config: ConfigDict) -> int:
@@ -38,6 +39,28 @@ def rounds_at(config: ConfigDict, iteration: int) -> int:
     return settings.curve_rounds if now > before else 0
 
 
+def score_episodes(problem: Problem, agent: Agent) -> int | None:
+    """Returns the episodes of the first and of the last score, or None for as many as they need.
+
+    Where steps are costly, the curve's scores together get `SCORE_SHARE` of training's steps.
+    """
+    settings, task = problem.config.evaluation, problem.evaluation_task
+    cheap = task.abilities.scales or task.skill_steps <= LONGEST_CHEAP_SKILL
+    if settings.episodes or (cheap and not task.abilities.host_batch):
+        return settings.episodes
+    steps = SCORE_SHARE * problem.config.iterations * problem.method.env_steps(problem.task, agent)
+    scores = 2 + (settings.curve_points - 1) * settings.curve_rounds / settings.rounds
+    return max(FEWEST_EPISODES, int(steps / scores / (task.history_steps + task.skill_steps)))
+
+
+def planned_steps(problem: Problem, agent: Agent, iteration: int) -> int:
+    """Returns about how many steps a run has left, in training and in its longest scores."""
+    config, task = problem.config, problem.evaluation_task
+    episodes = score_episodes(problem, agent) or config.evaluation.rounds * evaluator.BLOCK
+    scoring = (1 + (iteration == 0)) * episodes * (task.history_steps + task.skill_steps)
+    return scoring + (config.iterations - iteration) * problem.method.env_steps(problem.task, agent)
+
+
 def measure(
     problem: Problem,
     seed: int,
@@ -48,7 +71,7 @@ def measure(
 ) -> tuple[Line, Params]:
     """Returns the line after `last`, and the posterior that the evaluator has fitted last."""
     dropped, played = (sums.pop(name, 0) for name in ("dropped_episodes", "episodes"))
-    if checks.too_many_failures(dropped, played):
+    if checks.too_many_failures(dropped, played, independent=False):
         raise checks.common_failures(problem.task, dropped / played, f"by iteration {iteration}")
     _check_finite(iteration, (state, sums))
     line: Line = {
@@ -72,9 +95,10 @@ def score_at(
     """Scores a point of the curve. A short fit goes on from the `earlier` point's posterior."""
     config, key = problem.config, seeds.evaluation_key(seed, iteration)
     first = earlier if iteration < config.iterations else None
-    score = evaluator.evaluate(
-        key, problem.evaluation_task, agent, rounds_at(config, iteration), first
-    )
+    rounds, episodes = rounds_at(config, iteration), score_episodes(problem, agent)
+    if episodes:
+        episodes = max(FEWEST_EPISODES // 4, episodes * rounds // config.evaluation.rounds)
+    score = evaluator.evaluate(key, problem.evaluation_task, agent, rounds, first, episodes)
     _check_finite(iteration, score.nats)
     return score
 

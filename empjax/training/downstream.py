@@ -13,6 +13,7 @@ from ..agent import Agent
 from ..agent.own_networks import attach_encoder
 from ..config.kinds import TEXT, count, several
 from ..devices import parallel
+from ..envs import checks
 from ..envs.task import Task
 from ..errors import EmpjaxError, unknown
 from ..evaluation.goals import LEARNERS, UPDATES, zero_shot
@@ -53,6 +54,7 @@ def downstream(
     """
     updates = count(1, 10**7).checked("updates", updates)
     config, task, agent, workdir = _open(run, world, history)
+    checks.require_copies(task, "downstream")
     if not task.abilities.position:
         raise EmpjaxError(
             f"{config.world.name} has no notion of a goal. Give its class a method "

@@ -4,6 +4,7 @@ import time
 from collections.abc import Iterator
 
 from ..errors import EmpjaxError
+from ..evaluation.evaluator import progress
 from ..storage.snapshots import Snapshot
 from . import curve
 from .program import State, Trainer
@@ -37,6 +38,8 @@ def train(trainer: Trainer, starts: dict[int, Snapshot], began: float) -> Iterat
             live[seed] = snapshot
         return seed, snapshot
 
+    steps = sum(curve.planned_steps(problem, x.agent, x.iteration) for x in starts.values())
+    progress.debug("planned", extra={"steps": steps})
     # The loop compiles on one core while the evaluator scores the untrained agent on another.
     for seed, start in starts.items():
         if not start.length:

@@ -5,6 +5,7 @@ import functools
 
 import flax.linen as nn
 import jax
+import numpy as np
 from ml_collections import ConfigDict
 
 from .. import config as configs
@@ -13,11 +14,13 @@ from ..agent.own_networks import check_posterior, encoder_size
 from ..config.settings import HISTORIES
 from ..envs import checks, registry, statistics, world_settings
 from ..envs.actions import Actions
+from ..envs.adapters.gymnasium.source import Source
 from ..envs.observations import MAX_CHANNELS, Observations
 from ..envs.statistics import Statistics
-from ..envs.task import HistoryFunction
+from ..envs.task import HistoryFunction, Task
 from ..errors import EmpjaxError
-from ..methods import METHODS, Baseline, Method
+from ..methods import METHODS, Method
+from ..methods.base import EmpowermentMethod
 from ..networks.embedders import KeypointEmbedder
 from ..storage import behaviour
 from ..storage.directory import Identity
@@ -56,10 +59,9 @@ class Problem:
             config.world.history = "own" if callable(history) else history
         config.agent.encoder = _own_or(config.agent.encoder, "encoder", encoder)
         config.method = _own_or(config.method, "method", method)
-        self.method = _method(config, method, posterior)
 
         name = config.world.name if env is None else None
-        env = registry.make(config.world.name)[0] if env is None else env
+        env = registry.find(config.world.name) if env is None else registry.adopt(env)
         self.config = config = world_settings.resolve(
             config, env, env_params, eval_env_params, name
         )
@@ -69,10 +71,14 @@ class Problem:
         self.task = self.evaluation_task = registry.make_task(env, params[0], lengths, history)
         if digest(params[0]) != digest(params[1]):
             self.evaluation_task = registry.make_task(env, params[1], lengths, history)
+        method, own = _method(config, method), method
+        images = config.agent.keypoints != 0 and bool(self.task.observations().images)
+        self.config = method.suited(config, images)
+        self.method = _configured(method, self.config, posterior, self.task)
         self.spec = self._spec(encoder, posterior)
-        self._code = {"encoder": encoder, "posterior": posterior, "method": method and type(method)}
+        self._code = {"encoder": encoder, "posterior": posterior, "method": own and type(own)}
         self._code |= {"history": history if callable(history) else None}
-        self._code |= {"env": None if self.task.abilities.scales else env}
+        self._code |= {"env": None if self.task.abilities.scales else code_of(env)}
 
     @functools.cached_property
     def identity(self) -> Identity:
@@ -100,22 +106,39 @@ class Problem:
         """Checks and measures the world, for a new run. One that has begun keeps what it stored."""
         configs.check_applied(self.config)
         inherited = self.init_from.statistics if self.init_from else None
+        if self.spec.aims and (self.task.abilities.scales or self.spec.observations.images):
+            raise EmpjaxError(
+                "The linear posterior is for long skills in your own worlds, with no images. "
+                "Set td.posterior=network."
+            )
         if self.task.abilities.scales:
+            if self.config.evaluation.outcome or self.config.evaluation.resolution:
+                raise EmpjaxError(f"{self.config.world.name} has a fixed outcome and resolution.")
             found = statistics.declared(self.task)
             return {name: inherited[name] for name in found} if inherited else found
         tasks = [self.task] + [self.evaluation_task] * (self.evaluation_task is not self.task)
         for task in tasks:
             task.simulator.check(task.params)
-        world, spec = self.config.world, self.spec
-        return statistics.measure(
+        world, spec, score = self.config.world, self.spec, self.config.evaluation
+        found = statistics.measure(
             tasks,
             spec.actions,
             spec.observations,
             world.outcome,
             world.resolution,
-            spec.places_in_context(),
+            None if spec.aims else spec.places_in_context(),  # Its scales change as it learns.
             inherited,
+            (score.outcome, score.resolution),
         )
+        if spec.aims:
+            blank = np.zeros((spec.observations.size, spec.skills.size), np.float32)
+            found["map"] = np.asarray(inherited["map"]) if inherited else blank
+        return found
+
+    def close(self) -> None:
+        """Ends any processes that step the world."""
+        for task in (self.task, self.evaluation_task):
+            task.simulator.close()
 
     def blank_agent(self, found: Statistics, spec: Spec | None = None) -> Agent:
         """Returns an agent that has weights only if the run starts from another's."""
@@ -139,6 +162,7 @@ class Problem:
             task.skill_steps,
             history=task.history if isinstance(task.history, str) else "own",
             squash=self.method.squashes,
+            aims=self.method.aims,
             own_encoder=encoder,
             **settings,
         )
@@ -186,18 +210,36 @@ def _own_or(setting: str, argument: str, given: object) -> str:
     return setting if given is None else "own"
 
 
-def _method(config: ConfigDict, own: Method | None, posterior: nn.Module | None) -> Method:
+def code_of(env: Environment) -> object:
+    """Returns what a run's identity hashes of an adopted environment."""
+    return env.code if isinstance(env, Source) else env
+
+
+def _configured(
+    method: Method, config: ConfigDict, posterior: nn.Module | None, task: Task
+) -> Method:
+    if method.copies_states and task.abilities.host_batch:
+        raise EmpjaxError(
+            f"This method runs several skills from one state, and the state of {task.name} cannot "
+            "be copied. Use the variant `td`, as in --config=custom:td, or a baseline."
+        )
+    return method.configured(config, posterior)
+
+
+def _method(config: ConfigDict, own: Method | None) -> Method:
     if own is None:
-        return METHODS[config.method]().configured(config, posterior)
+        return METHODS[config.method]()
     if not isinstance(own, Method):
         raise EmpjaxError(
             f"method= takes an instance of a subclass of empjax.methods.Method, not {own!r:.80}. "
             "docs/methods.md has examples."
         )
-    if isinstance(own, Baseline) and hasattr(own, "objective"):
-        raise EmpjaxError("A baseline has no `objective`. Override its `reward` instead.")
+    if not isinstance(own, EmpowermentMethod) and hasattr(own, "objective"):
+        raise EmpjaxError(
+            "Only Direct and Ensemble have an `objective`. For a baseline, override `reward`."
+        )
     version = digest((type(own), constants(type(own))))
-    return own.configured(config, posterior).replace(version=version)
+    return own.replace(version=version)
 
 
 def _scalar_or_digest(value: object) -> float | str:

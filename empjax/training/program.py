@@ -96,7 +96,7 @@ class Trainer:
             )
             for seed, x, end in (runs[index % len(runs)] for index in range(self.plan.size))
         ]
-        with parallel.one_blas_thread():
+        with parallel.one_blas_thread(), self.problem.task.simulator.running():
             found = self.program(self.shared, *jax.tree.map(lambda *x: np.stack(x), *rows))
             states, sums = jax.device_get(found)
         return [

@@ -1,5 +1,6 @@
 """The world of a run directory. Code that the directory names is never imported."""
 
+import contextlib
 import logging
 
 from ..agent import Agent
@@ -11,7 +12,7 @@ from ..storage import behaviour
 from ..storage.directory import Identity, RunDirectory
 from ..storage.identity import constants, digest
 from ..types import Environment, EnvParams
-from .problem import history_of
+from .problem import code_of, history_of
 
 log = logging.getLogger("empjax")
 
@@ -53,7 +54,8 @@ def world_of(
     if saved.history not in HISTORIES and not history:
         raise _name_it("history", "module:function")
     name, function = world or saved.name, registry.import_named(history) if history else None
-    env, params = registry.make(name)
+    env = registry.find(name)
+    params = env.default_params
     # A class from a script is saved as __main__:Class, and named later by its file.
     if name.rpartition(":")[2] != saved.name.rpartition(":")[2]:
         return env, params, function
@@ -69,9 +71,13 @@ def world_of(
 
 
 def _has_changed(folder: RunDirectory, env: Environment, params: EnvParams) -> bool:
-    passed = {"env": digest(env), "eval_env_params": digest(params)}
-    record = {"evaluation": behaviour.record(registry.make_task(env, params))}
-    return bool(folder.changes(Identity(passed, {"env": constants(env)}, record), only=passed))
+    task = registry.make_task(env, params)
+    passed = {"env": digest(code_of(env)), "eval_env_params": digest(task.params)}
+    with contextlib.closing(task.simulator):
+        record = {"evaluation": behaviour.record(task)}
+    return bool(
+        folder.changes(Identity(passed, {"env": constants(code_of(env))}, record), only=passed)
+    )
 
 
 def _name_it(flag: str, saved: str) -> EmpjaxError:

@@ -11,10 +11,11 @@ from .. import __version__, figures
 from ..agent import Agent
 from ..envs import statistics
 from ..envs.task import Task
-from ..evaluation import probes
+from ..evaluation import probes, robots
 from ..storage.directory import RunDirectory
 from ..storage.snapshots import Snapshot
 from ..types import Json, Line
+from . import curve, seeds
 from .problem import Problem
 
 _FROM_THE_LAST_LINE = ("env_steps", "compile_seconds", "train_seconds", "seconds")
@@ -58,6 +59,13 @@ def conclude(
         "finished": datetime.datetime.now().astimezone().isoformat(" ", "seconds"),
         "probe": probes.scores(traces[0], task.history_steps) if traces else {},
     }
+    if episodes := curve.score_episodes(problem, agent):
+        found["score_episodes"] = episodes
+    key = seeds.evaluation_key(seed, config.iterations + 1)
+    if task.abilities.position and not task.abilities.scales:
+        found["coverage"] = robots.coverage(key, task, agent)
+    if extent := config.evaluation.goal_range:
+        found["goal_distance"] = robots.goal_distance(key, task, agent, extent)
     return found, traces
 
 

@@ -80,6 +80,16 @@ def _run(
     fresh: bool,
     report: Callable[[int, Line], object],
 ) -> dict[int, Run | Exception]:
+    with contextlib.closing(problem):
+        return _run_in_cohorts(problem, folders, fresh, report)
+
+
+def _run_in_cohorts(
+    problem: Problem,
+    folders: Mapping[int, RunDirectory | None],
+    fresh: bool,
+    report: Callable[[int, Line], object],
+) -> dict[int, Run | Exception]:
     """Trains each seed of `folders`. One that fails gives its error, and the others go on."""
     began, trainers, waiting = time.perf_counter(), _Trainers(problem, len(folders)), list(folders)
     if hosts.on_first(lambda: fresh or not all(x and x.holds_a_run() for x in folders.values())):

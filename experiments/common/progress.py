@@ -4,46 +4,91 @@ import contextlib
 import logging
 import shutil
 import sys
+import threading
+import time
 from collections.abc import Callable, Iterator
 from typing import Any
 
 from tqdm import tqdm
 from tqdm.contrib.logging import logging_redirect_tqdm
 
+FIRST_LINE_SECONDS, LINE_SECONDS = 10, 30
+Line = dict[str, Any]
+
 
 @contextlib.contextmanager
 def progress(
     iterations: int, seeds: int = 1, quiet: bool = False
-) -> Iterator[Callable[[dict[str, Any]], None]]:
+) -> Iterator[Callable[[Line], None]]:
     """Gives a callback for `empjax.train`, or for `empjax.train_seeds`. `quiet` has no lines."""
-    terminal, size = sys.stdout.isatty(), shutil.get_terminal_size()
-    layout = "{percentage:3.0f}%|{bar}| {n}/{total}  {desc}"
-    bar = tqdm(
-        total=iterations * seeds,
-        desc="compiling",
-        bar_format=layout,
-        file=sys.stdout,
-        disable=not terminal,
-        leave=False,
-        ncols=size.columns - 1,
-        nrows=size.lines,
-    )
-    scores: dict[str, str] = {}
-    reached: dict[str, int] = {}
+    display, source = _Display(iterations, seeds, quiet), logging.getLogger("empjax.progress")
+    source.propagate = False
+    source.setLevel(logging.DEBUG)
+    source.addHandler(display)
+    threading.Thread(target=display.tick, daemon=True).start()
+    try:
+        with display.bar, logging_redirect_tqdm([logging.getLogger("empjax")]):
+            yield display.show
+    finally:
+        display.ended.set()
+        source.removeHandler(display)
 
-    def show(line: dict[str, Any]) -> None:
+
+class _Display(logging.Handler):
+    """Hears of training from lines of metrics, and of scoring from the library's log."""
+
+    def __init__(self, iterations: int, seeds: int, quiet: bool):
+        super().__init__()
+        self.iterations, self.quiet, self.terminal = iterations, quiet, sys.stdout.isatty()
+        size = shutil.get_terminal_size()
+        self.bar = tqdm(
+            total=iterations * seeds,
+            desc="compiling",
+            bar_format="{percentage:3.0f}%|{bar}| {n}/{total}  {desc}",
+            file=sys.stdout,
+            disable=not self.terminal,
+            leave=False,
+            ncols=size.columns - 1,
+            nrows=size.lines,
+        )
+        self.scores: dict[str, str] = {}
+        self.reached: dict[str, int] = {}
+        self.status, self.ended = "compiling", threading.Event()
+        self.due, self.estimated = time.monotonic() + FIRST_LINE_SECONDS, False
+        self.planned, self.scored, self.began = 0, 0, 0.0
+
+    def emit(self, record: logging.LogRecord) -> None:
+        """Until training has begun, the speed of the first score gives the only estimate."""
+        steps = vars(record)["steps"]
+        if record.msg == "planned":
+            self.planned, self.scored, self.began = steps, 0, time.monotonic()
+        elif not any(self.reached.values()):
+            self.scored += steps
+            left = (time.monotonic() - self.began) * (self.planned / self.scored - 1)
+            self.status = f"scoring the untrained agent, roughly {tqdm.format_interval(left)} left"
+            if not self.estimated:
+                self.due = min(self.due, self.began + FIRST_LINE_SECONDS / 2)
+            self.estimated = True
+
+    def show(self, line: Line) -> None:
         seed = f"seed {line['seed']}, " if "seed" in line else ""
-        done = reached[seed] = line["iteration"]
+        done = self.reached[seed] = line["iteration"]
         if "eval_nats" in line:
-            scores[seed] = f"{line['eval_nats']:.2f} nats"
-        score = scores.get(seed, "no score yet")
-        left = (line["seconds"] - line["compile_seconds"]) * (iterations - done) / max(done, 1)
+            self.scores[seed] = f"{line['eval_nats']:.2f} nats"
+        score = self.scores.get(seed, "no score yet")
+        left = (line["seconds"] - line["compile_seconds"]) * (self.iterations - done) / max(done, 1)
         status = f"{score}, {tqdm.format_interval(left)} left" if done else score
-        if terminal:
-            bar.n = sum(reached.values())
-            bar.set_description_str(seed + status)
-        elif "eval_nats" in line and not quiet:
-            print(f"{seed}iteration {done}/{iterations}: {status}")
+        where = "" if self.terminal else f"iteration {done}/{self.iterations}: "
+        self.status, self.bar.n = seed + where + status, sum(self.reached.values())
+        self._draw(now="eval_nats" in line)
 
-    with bar, logging_redirect_tqdm([logging.getLogger("empjax")]):
-        yield show
+    def tick(self) -> None:
+        while not self.ended.wait(1):
+            self._draw(now=False)
+
+    def _draw(self, now: bool) -> None:
+        if self.terminal:
+            self.bar.set_description_str(self.status)
+        elif not self.quiet and (now or time.monotonic() > self.due):
+            self.due = time.monotonic() + LINE_SECONDS
+            print(f"{self.status}\n", end="")

@@ -66,7 +66,6 @@ def test_empowerment_at_a_late_step_is_what_an_evaluator_for_that_step_gives(gym
         mean = jax.jit(jax.vmap(one))(jax.random.split(KEY, 256)).mean()
         later = run.agent.replace(spec=dataclasses.replace(run.agent.spec, history_steps=step))
         fitted = empjax.evaluate(later, env, params, rounds=24).nats
-        print("STEP", step, mean, fitted)
         assert fitted > 0.5 and mean == pytest.approx(fitted, abs=0.3)
 
 

@@ -80,3 +80,9 @@ def test_paper_runs_an_iteration_at_its_real_network_sizes():
 def test_fixed_leaves_the_encoder_alone(variants):
     _, before, after = first_iteration(configure("t_maze", variants, log_every=4))
     assert moved(before, after, "policy") and not moved(before, after, "encoder")
+
+
+def test_td_learns_the_password_with_its_memory():
+    run = empjax.train(configure("password", "td", iterations=700, **SHORT))
+    assert run.config.td.posterior == "network"
+    assert 4 < run.result["nats"] < run.result["ceiling"]  # No memory scores 1.

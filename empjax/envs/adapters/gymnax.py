@@ -175,7 +175,7 @@ def _without_reset(env: Environment, outer: tuple[int, ...] = ()) -> Environment
     outer = (*outer, id(env))
     for name, value in vars(env).items():
         inner = is_environment(value) and id(value) not in outer
-        vars(copy)[name] = _without_reset(value, outer) if inner else value
+        copy.__dict__[name] = _without_reset(value, outer) if inner else value
     return copy
 
 

@@ -17,6 +17,7 @@ from .pairs import Pairs, Player
 
 RESOLUTION = 0.005  # Of the spread that actions give an entry.
 REASONS = ("", "not chosen", "constant", "echoes an action")
+DRIFT = 8  # An entry drifts if its median moves this many times further than actions move it.
 FEW_BYSTANDERS = 8  # The more there are past this, the less they weigh together.
 MOST_ROWS, BLOCK, CHANCE_CORRELATION = 2048, 1024, 0.3
 log = logging.getLogger("empjax")
@@ -27,7 +28,10 @@ log = logging.getLogger("empjax")
 #:   resolution: the s.d. of the noise on a posterior's view, in the user's units.
 #:   outcome_centre, outcome_scale: normalise that view.
 #:   start_entries, start_weights: which features of c0 are subtracted from it first.
-#:   motion_gain: by feature. If above 0, the policy sees its change since c0, times this.
+#:   motion_gain, motion_drift: by feature. Where the gain is above 0, the policy sees the change
+#:     since c0, less the drift at that step of the skill, times the gain.
+#:   step_size: its change in one step. `map` is the linear posterior of an agent that aims.
+#:   score_outcome, score_left_out, score_resolution: the evaluator's own, if it has any.
 Statistics = dict[str, Any]
 
 
@@ -46,6 +50,7 @@ def measure(
     resolution: Sequence[float] | None = None,
     places_in_context: np.ndarray | None = None,
     inherited: Statistics | None = None,
+    scored: tuple[Sequence[str] | None, Sequence[float] | None] = (None, None),
 ) -> Statistics:
     """Measures `tasks` together.
 
@@ -57,10 +62,13 @@ def measure(
         resolution: The setting `world.resolution`.
         places_in_context: For each flat entry, its index among the features of c0, or −1.
         inherited: The statistics of an earlier agent, whose weights need its centre and scale.
+        scored: The settings `evaluation.outcome` and `evaluation.resolution`.
     """
     names, groups = _groups(observations)
     chosen = None if outcome is None else [_select(item, names) for item in outcome]
     given = _resolutions(resolution, chosen, names)
+    scored_chosen = chosen if scored[0] is None else [_select(item, names) for item in scored[0]]
+    scored_given = given | _resolutions(scored[1], scored_chosen, names)
     player, pixels = Player(tasks, actions, observations), observations.pixels()
     pairs, history = _play_skills(player), tasks[0].history_steps
     values = pairs.values.reshape(-1, *pairs.values.shape[2:])
@@ -82,28 +90,55 @@ def measure(
     sharing = np.sqrt(np.maximum(1, np.where(bystanders, crowd, repeats) / 2))
 
     centre, scale = _normalisers(values, groups, pixels)
+    # A drift says only what time it is, and at full size it would drive the memory at every step.
+    trend = np.median(during, 0, keepdims=True)
+    spread = _by_entry([robust.spread(during[..., at] - trend[..., at]) for at in groups], groups)
+    drifts = np.ptp(trend[0], axis=0) > np.maximum(DRIFT * effect, start.WIDE * spread)
+    scale *= np.where(drifts & alone & (effect > 0), DRIFT, 1)
     found: Statistics = {"centre": centre, "scale": scale * sharing}
     found |= {name: inherited[name] for name in found} if inherited else {}
-    ends = during[:, -1].astype(float)
-    if places_in_context is not None:
-        starts = (values[:, history] - found["centre"][None]) / (found["scale"] / sharing)[None]
-        found |= _subtract_start(ends, starts, effect * alone, places_in_context, sharing)
-        found |= _motion_gain(values[:, history:], scale, alone & (effect > 0), places_in_context)
+    ends, plain_scale = during[:, -1].astype(float), found["scale"] / sharing
+    starts = (values[:, history] - found["centre"][None]) / plain_scale[None]
+    remainders, entries, weights = start.subtract(ends, starts, effect * alone, ~pixels)
+    moved = effect
+    if start.acts_non_linearly(player, remainders, differences[:, -1], effect * alone):
+        # A posterior must then model the world's own motion before it can see the skill. At a finer
+        # resolution than it can do that, the simplest policy would score best.
+        moved = np.maximum(effect, spread)
+    elif places_in_context is not None and (places_in_context >= 0).any():
+        ends, paths = remainders, values[:, history:]
+        if weights.any():
+            found["start_entries"] = places_in_context[entries].clip(0)
+            found["start_weights"] = weights * sharing[entries]
+        found |= start.motion(paths, plain_scale, sharing, effect * alone, places_in_context)
     end_centre, end_scale = _normalisers(ends[:, None], groups, pixels)
     # An image keeps the encoder's scale, since training posteriors read it with the same weights.
     own = ~pixels & (np.ptp(ends, axis=0) > 0)
     found["outcome_centre"] = np.where(pixels, found["centre"], end_centre)
     found["outcome_scale"] = np.where(own, np.maximum(end_scale, effect) * sharing, found["scale"])
 
-    default = RESOLUTION * np.sqrt(repeats) * np.where(effect > 0, effect, end_scale / 3)
-    stated = _by_entry([given.get(name, np.nan) for name in names], groups)
-    found |= {"left_out": left_out, "outcome": left_out == 0}
-    found["resolution"] = np.where(np.isnan(stated), default, stated) * found["outcome"]
+    default = RESOLUTION * np.sqrt(repeats) * np.where(effect > 0, moved, end_scale / 3)
+    found |= _outcome(left_out, default, given, names, groups)
+    if scored != (None, None):
+        if scored[0] is not None:
+            reasons = _reasons(player, during, names, groups, effects, scored_chosen)
+            left_out = _by_entry([REASONS.index(reason) for reason in reasons], groups)
+        own = _outcome(left_out, default, scored_given, names, groups)
+        found |= {f"score_{name}": x for name, x in own.items()}
+    steps = np.diff(values[:, history:], axis=1)
+    step_size = _by_entry([robust.spread(steps[..., at]) for at in groups], groups)
+    found["step_size"] = np.maximum(step_size * np.sqrt(repeats), 1e-3 * scale)
     found = {
         k: np.asarray(x, np.int32 if k == "start_entries" else np.float32) for k, x in found.items()
     }
     _tell(report(found, observations, outcome))
     return found
+
+
+def for_score(statistics: Statistics) -> Statistics:
+    """Returns the statistics with the outcome and the resolution that the evaluator uses."""
+    own = {k.removeprefix("score_"): x for k, x in statistics.items() if k.startswith("score_")}
+    return statistics | own
 
 
 def report(
@@ -112,6 +147,7 @@ def report(
     """Returns "resolution" and "left_out" by name, for result.json. A declared world has none."""
     if "outcome" not in statistics:
         return {}
+    statistics = for_score(statistics)
     found: Json = {"resolution": {}, "left_out": {}}
     for name, (entry, *_) in zip(*_groups(observations), strict=True):
         if statistics["outcome"][entry]:
@@ -121,6 +157,18 @@ def report(
         else:  # Formats 2 and 3 did not store the reason.
             found["left_out"][name] = REASONS[1] if outcome else " or ".join(REASONS[2:])
     return found
+
+
+def _outcome(
+    left_out: np.ndarray,
+    default: np.ndarray,
+    given: dict[str, float],
+    names: list[str],
+    groups: list[np.ndarray],
+) -> Statistics:
+    stated = _by_entry([given.get(name, np.nan) for name in names], groups)
+    resolution = np.where(np.isnan(stated), default, stated) * (left_out == 0)
+    return {"left_out": left_out, "outcome": left_out == 0, "resolution": resolution}
 
 
 def _play_skills(player: Player) -> Pairs:
@@ -153,38 +201,6 @@ def _repeats(differences: np.ndarray, effect: np.ndarray) -> np.ndarray:
         squares = np.square(columns[:, first : first + BLOCK].T @ columns)
         found[moved[first : first + BLOCK]] = squares.sum(1, where=squares > CHANCE_CORRELATION**2)
     return np.maximum(found, 1)
-
-
-def _subtract_start(
-    ends: np.ndarray,
-    starts: np.ndarray,
-    effect: np.ndarray,
-    places: np.ndarray,
-    sharing: np.ndarray,
-) -> Statistics:
-    """Takes from `ends`, in place, what `starts` predict. Returns how an agent can do the same."""
-    entries, weights = np.zeros((2, len(effect), start.TERMS))
-    shown = np.flatnonzero(places >= 0)
-    starts = starts[:, shown]
-    for entry in np.flatnonzero(effect) if len(shown) else ():
-        columns, found = start.explain(ends[:, entry], starts, effect[entry])
-        ends[:, entry] -= starts[:, columns] @ found
-        entries[entry, : len(found)] = places[shown[columns]]
-        weights[entry, : len(found)] = found * sharing[shown[columns]]
-    return {"start_entries": entries, "start_weights": weights} if weights.any() else {}
-
-
-def _motion_gain(
-    paths: np.ndarray, scale: np.ndarray, moved: np.ndarray, places: np.ndarray
-) -> Statistics:
-    """Finds the entries that a skill changes by a small part of their range, and how small."""
-    gain = np.zeros(places.max() + 1)
-    for entry in np.flatnonzero(moved & (places >= 0)):
-        motion = paths[:, 1:, [entry]] - paths[:, :1, [entry]]
-        centre, size = robust.centre_and_scale(motion, pixels=False)
-        ratio = scale[entry] / (abs(centre) + size)
-        gain[places[entry]] = ratio if ratio > start.WIDE else 0
-    return {"motion_gain": gain} if gain.any() else {}
 
 
 def _reasons(

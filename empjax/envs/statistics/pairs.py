@@ -19,6 +19,7 @@ from ..task import Task
 
 FEWEST_PAIRS, MOST_PAIRS = 64, 4096
 USUAL_VALUES, MOST_VALUES, MOST_STEPS = 2**23, 2**26, 2**18
+MOST_STEPS_ON_HOST = 2**14
 
 
 class Pairs(NamedTuple):
@@ -54,7 +55,8 @@ class Player:
         """Returns how many pairs to play. Each discrete action is owed several, memory allowing."""
         steps = 2 * (1 + self.history_steps + steps)
         values = steps * self.observations.size
-        usual = min(USUAL_VALUES // values, MOST_STEPS // steps)
+        most_steps = MOST_STEPS_ON_HOST if self.tasks[0].abilities.host_batch else MOST_STEPS
+        usual = min(USUAL_VALUES // values, most_steps // steps)
         owed = min(8 * self.actions.size * self.actions.discrete, MOST_VALUES // values)
         return int(np.clip(max(usual, owed), FEWEST_PAIRS, MOST_PAIRS))
 
@@ -68,10 +70,10 @@ class Player:
         dealt = np.round(dealt) if actions.integer else dealt
         return dealt.astype(np.float32).reshape(*shape, *actions.shape)
 
-    def play(self, plans: np.ndarray, same_start: bool = True) -> Pairs:
-        """Plays `plans`, (pairs, 2, steps, …). The two episodes of a pair get the same noise."""
+    def play(self, plans: np.ndarray, same_start: bool = True, same_noise: bool = True) -> Pairs:
+        """Plays `plans`, (pairs, 2, steps, …). A pair shares its start and its noise, or not."""
         pair, side = np.indices(plans.shape[:2]).reshape(2, -1)
-        seeds = np.stack([pair + len(plans) * side * (not same_start), pair], 1)
+        seeds = np.stack([pair + len(plans) * side * (not x) for x in (same_start, same_noise)], 1)
         found = [
             self._play(task, seeds, plans.reshape(-1, *plans.shape[2:])) for task in self.tasks
         ]
@@ -91,7 +93,7 @@ class Player:
 
     def _play(self, task: Task, seeds: np.ndarray, plans: np.ndarray) -> list[np.ndarray]:
         program = _program(self.actions, self.observations)
-        with checks.tracing(task.name):
+        with checks.tracing(task.name), task.simulator.running():
             values, live, failed = jax.device_get(program(task, seeds, plans))
         # Plans can be longer than a skill, and what happens after its end does not matter.
         within = failed & (live.sum(1) <= task.history_steps + task.skill_steps)
@@ -112,6 +114,6 @@ def _program(actions: Actions, observations: Observations) -> parallel.Program:
         return jax.vmap(observations.flatten)(episode.from_reset()), episode.live, episode.failed
 
     def play(task: Task, seeds: jax.Array, plans: jax.Array) -> tuple[jax.Array, ...]:
-        return parallel.sharded_map(functools.partial(one, task), (seeds, plans), 256)
+        return parallel.sharded_map(functools.partial(one, task), (seeds, plans), task.chunk(256))
 
     return parallel.jit(play, once=True)

@@ -12,9 +12,13 @@ def typical(sizes: np.ndarray) -> float:
 
 
 def spread(differences: np.ndarray) -> float:
-    """Returns the root mean square of the differences that are neither 0 nor far out."""
+    """Returns the root mean square of the differences that are neither 0 nor far out.
+
+    If they have an axis of steps, the last step's are not far out for being larger than the rest.
+    """
     sizes = np.abs(differences)
-    kept = sizes[(sizes > 0) & (sizes <= OUTLIER / 3 * typical(sizes))]
+    usual = max(typical(sizes), typical(sizes[:, -1]) / 2) if sizes.ndim > 1 else typical(sizes)
+    kept = sizes[(sizes > 0) & (sizes <= OUTLIER / 3 * usual)]
     return float(np.sqrt(np.square(kept, dtype=float).mean())) if kept.size else 0.0
 
 

@@ -8,6 +8,7 @@ posterior only that remainder to look at.
 import numpy as np
 
 from . import robust
+from .pairs import Player
 
 TERMS = 3
 WIDE = (
@@ -16,7 +17,61 @@ WIDE = (
 WORTHWHILE = 1.3  # Each term must divide the entry's spread by this.
 
 
-def explain(ends: np.ndarray, starts: np.ndarray, effect: float) -> tuple[list[int], np.ndarray]:
+def subtract(
+    ends: np.ndarray, starts: np.ndarray, effects: np.ndarray, usable: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Takes from each column of `ends` what the `usable` columns of `starts` predict of it.
+
+    Returns:
+        What remains of `ends`. Then the columns that were used and their weights, (entries, TERMS).
+    """
+    remainders, columns = ends.copy(), np.flatnonzero(usable)
+    entries, weights = np.zeros((len(effects), TERMS), int), np.zeros((len(effects), TERMS))
+    starts = starts[:, columns]
+    for entry in np.flatnonzero(effects):
+        chosen, found = _explain(ends[:, entry], starts, effects[entry])
+        remainders[:, entry] -= starts[:, chosen] @ found
+        entries[entry, : len(found)], weights[entry, : len(found)] = columns[chosen], found
+    return remainders, entries, weights
+
+
+def acts_non_linearly(
+    player: Player, remainders: np.ndarray, differences: np.ndarray, effects: np.ndarray
+) -> bool:
+    """Returns whether the start decides most of some entry, in a way that `subtract` missed."""
+    left = {
+        entry: robust.spread(remainders[:, entry] - np.median(remainders[:, entry]))
+        for entry in np.flatnonzero(effects)
+    }
+    wide = [x for x in left if left[x] > WIDE * max(robust.spread(differences[:, x]), effects[x])]
+    if not wide:
+        return False
+    # The cause could be noise too, which shows in pairs that differ by nothing else.
+    steps = player.tasks[0].skill_steps
+    held = player.deal(player.count(steps), 1, 1).repeat(2, 1).repeat(steps, 2)
+    ends = player.play(held, same_noise=False).values[:, :, -1]
+    return any(left[x] > WIDE * robust.spread(ends[:, 0, x] - ends[:, 1, x]) for x in wide)
+
+
+def motion(
+    paths: np.ndarray,
+    scale: np.ndarray,
+    sharing: np.ndarray,
+    effects: np.ndarray,
+    places: np.ndarray,
+) -> dict[str, np.ndarray]:
+    """Finds the entries whose range is mostly their start and their drift, and what is left."""
+    gain, drift = np.zeros(places.max() + 1), np.zeros((paths.shape[1], places.max() + 1))
+    for entry in np.flatnonzero((effects > 0) & (places >= 0)):
+        change = (paths[..., entry] - paths[:, :1, entry]) / scale[entry]
+        usual = np.median(change, 0)
+        _, size = robust.centre_and_scale((change - usual[None])[:, 1:, None], pixels=False)
+        if size * WIDE < 1:
+            gain[places[entry]], drift[:, places[entry]] = 1 / size, usual / sharing[entry]
+    return {"motion_gain": gain, "motion_drift": drift} if gain.any() else {}
+
+
+def _explain(ends: np.ndarray, starts: np.ndarray, effect: float) -> tuple[list[int], np.ndarray]:
     """Returns the columns of `starts` that predict `ends`, and their weights. There may be none.
 
     Args:

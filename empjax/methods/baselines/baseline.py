@@ -13,7 +13,7 @@ from ...agent import Agent, rollout
 from ...config import override
 from ...devices import parallel
 from ...envs.task import Task
-from ...types import Key, Metrics, Params, PyTree
+from ...types import Key, Metrics, Params
 from ..base import Method, counted
 from ..sac import Sac, SacLearner, Transitions, buffer_episodes
 from ..settings import Schedule, agent_rates
@@ -69,7 +69,7 @@ class Baseline(Method):
         count, sac = self.settings.sac.episodes, self._sac(task, agent, schedule)
         keys, spread = jax.random.split(key, 1 + count), sac.spread(learner.parts.params, schedule)
         collect = partial(self.collect, task, agent, spread)
-        fresh, failed = parallel.sharded_map(collect, keys[1:], CHUNK)
+        fresh, failed = parallel.sharded_map(collect, keys[1:], task.chunk(CHUNK))
         if not task.abilities.endless:  # A sound episode stands in for each one that held a NaN.
             places = jnp.where(failed, jnp.argmin(failed), jnp.arange(count))
             fresh = jax.tree.map(lambda x: x[places], fresh)
@@ -105,15 +105,15 @@ class Baseline(Method):
             task.skill_steps,
             episode,
         )
-
-        def during_skill(first: PyTree, rest: PyTree) -> PyTree:
-            return jax.tree.map(lambda *x: jnp.concatenate(x)[-steps - 1 :], first, rest)
-
         # Image embedders learn from the outcomes below, and so need no gradient here.
-        last, earlier = rollout.encode_history(agent.with_fixed_embedders(), seen)
-        contexts = during_skill(earlier, _stacked(last))
+        contexts = rollout.all_contexts(agent.with_fixed_embedders(), seen)
+        contexts = jax.tree.map(lambda x: x[-steps - 1 :], contexts)
         start, keys = jax.tree.map(lambda x: x[0], contexts), jax.random.split(key, steps + 2)
-        observations = during_skill(_stacked(seen.first), seen.observations)
+        observations = jax.tree.map(
+            lambda first, rest: jnp.concatenate([first[None], rest])[-steps - 1 :],
+            seen.first,
+            seen.observations,
+        )
         outcomes = jax.vmap(partial(agent.outcome, start.features))(observations, keys[1:])
         outcomes = jax.vmap(agent.embed)(outcomes)
         blurred = outcomes + schedule.blur * jax.random.normal(keys[0], outcomes.shape)
@@ -140,7 +140,3 @@ class Baseline(Method):
     def _sac(self, task: Task, agent: Agent, schedule: Schedule) -> Sac:
         rates = agent_rates(self.settings) | {"reward": self.settings.posterior.rate}
         return Sac(self.settings, rates, partial(self.replay, task, agent, schedule))
-
-
-def _stacked(tree: PyTree) -> PyTree:
-    return jax.tree.map(lambda x: x[None], tree)
