@@ -1,4 +1,4 @@
-"""Any gymnax or Gymnasium environment. docs/custom.md says how to name yours, and what you can choose."""
+"""Any gymnax or Gymnasium environment. docs/custom.md says how to name yours."""
 
 from ml_collections import ConfigDict
 

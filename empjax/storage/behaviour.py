@@ -25,8 +25,14 @@ Trace = list[list[list[float]]]  # By episode, step and column.
 Behaviour = dict[str, Trace]  # By "training" and "evaluation".
 
 
-def record(task: Task) -> Trace:
-    """Returns the observations of some random episodes. Long ones are summed into `COLUMNS`."""
+def record(tasks: dict[str, Task]) -> Behaviour:
+    """Returns the observations of some random episodes, for each task that repeats them."""
+    found = {name: (_trace(task), _trace(task)) for name, task in tasks.items()}
+    return {name: first for name, (first, second) in found.items() if alike(first, second)}
+
+
+def _trace(task: Task) -> Trace:
+    """Plays the episodes. A long observation is summed into `COLUMNS` numbers."""
     task = task.replace(history_steps=0, history="zero")
     with task.simulator.running():
         found = jax.device_get(_program()(task, task.actions(), task.observations(images=False)))

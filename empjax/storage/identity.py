@@ -15,18 +15,7 @@ import jax
 import numpy as np
 
 # Code from these is known by its name, so that an upgrade does not orphan a run.
-LIBRARIES = {
-    "abc",
-    "builtins",
-    "empjax",
-    "flax",
-    "gymnasium",
-    "gymnax",
-    "jax",
-    "jaxlib",
-    "numpy",
-    "typing",
-}
+LIBRARIES = {"abc", "builtins", "empjax", "flax", "gymnax", "jax", "jaxlib", "numpy", "typing"}
 _INSTALLED = (sysconfig.get_path("purelib"), sysconfig.get_path("stdlib"))
 
 
@@ -121,7 +110,8 @@ def _describe(value: Any, parents: tuple[int, ...]) -> Any:
     if isinstance(value, functools.partial):
         return inner((value.func, value.args, value.keywords))
     if inspect.isclass(value):
-        return [_code(parent) for parent in value.__mro__]
+        # Gymnasium's base classes are known by name too.
+        return [x.__name__ if x.__module__ == "gymnasium.core" else _code(x) for x in value.__mro__]
     if inspect.isfunction(function := inspect.unwrap(getattr(value, "__func__", value))):
         held = {} if _is_library(function) else inspect.getclosurevars(function).nonlocals
         return _code(function), inner((held, function.__defaults__))

@@ -98,7 +98,7 @@ class Problem:
             passed["env_params"], passed["eval_env_params"] = (
                 digest(x.params) for x in tasks.values()
             )
-            records = {name: behaviour.record(task) for name, task in tasks.items()}
+            records = behaviour.record(tasks)
         return Identity(passed, {name: constants(x) for name, x in code.items()}, records)
 
     @functools.cached_property

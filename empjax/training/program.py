@@ -45,7 +45,7 @@ def advance(
     def iterate(iteration: jax.Array, carry: tuple[State, jax.Array]) -> tuple[State, jax.Array]:
         key, schedule = seeds.training_key(seed, iteration), Schedule.at(method.settings, iteration)
         agent, learner, metrics = method.step(key, task, *carry[0], schedule)
-        # The names are known only now, so the sums have room for any that a method may give.
+        # The metrics' names are known only once `step` is traced, so the sums have spare places.
         names[:], values = metrics, jnp.array(list(metrics.values()), jnp.float32)
         if values.ndim > 1 or len(values) > MOST_METRICS:
             raise EmpjaxError(f"A method's step may return up to {MOST_METRICS} scalar metrics.")

@@ -74,7 +74,7 @@ def _has_changed(folder: RunDirectory, env: Environment, params: EnvParams) -> b
     task = registry.make_task(env, params)
     passed = {"env": digest(code_of(env)), "eval_env_params": digest(task.params)}
     with contextlib.closing(task.simulator):
-        record = {"evaluation": behaviour.record(task)}
+        record = behaviour.record({"evaluation": task})
     return bool(
         folder.changes(Identity(passed, {"env": constants(code_of(env))}, record), only=passed)
     )

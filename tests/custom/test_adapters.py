@@ -104,6 +104,16 @@ def test_another_machines_rounding_is_the_same_run_even_in_a_chaotic_world(tmp_p
     )
 
 
+def test_a_world_that_ignores_its_seed_can_resume(tmp_path):
+    def noise(key, x):
+        return x + jax.pure_callback(
+            lambda x: np.float32(np.random.rand(*x.shape)), x, x, vmap_method="expand_dims"
+        )
+
+    claim(tmp_path, Point(show=noise))
+    assert claim(tmp_path, Point(show=noise)).identity.behaviour == {}
+
+
 def test_a_parameter_that_is_nan_does_not_block_resuming(tmp_path):
     for _ in range(2):
         problem = claim(tmp_path, Walk(), env_params=Params(edge=float("nan")))

@@ -42,7 +42,8 @@ class RobotSimulator(HostSimulator):
         with source.make(**arguments) as env:
             robot: PyTree = env.unwrapped
             self._model, self._skip, self._pose = robot.model, robot.frame_skip, robot.init_qpos
-            self._actions, self._limit = env.action_space, robot.spec and env.spec.max_episode_steps  # type: ignore[union-attr]
+            assert env.spec and env.spec.max_episode_steps
+            self._actions, self._limit = env.action_space, env.spec.max_episode_steps
         self.name, self._axes = source.name, ROBOTS[source.name][1]
         self._idle: list[PyTree] = []  # Each device takes a runner from here, and puts it back.
         self.abilities = Abilities(
