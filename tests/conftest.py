@@ -1,3 +1,4 @@
+import gc
 import os
 import tempfile
 from importlib import metadata
@@ -12,8 +13,13 @@ os.environ.setdefault("JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS", "0")
 os.environ["JAX_NUM_CPU_DEVICES"] = "2"
 os.environ["XLA_PYTHON_CLIENT_PREALLOCATE"] = "false"  # The tests' processes share one card.
 os.environ["JAX_NUMPY_RANK_PROMOTION"] = "raise"
+# The tests spend most of their time tracing and compiling, with both cores already busy.
+gc.set_threshold(50_000)
+os.environ["XLA_FLAGS"] = (
+    "--xla_cpu_parallel_codegen_split_count=1 --xla_llvm_disable_expensive_passes=true"
+)
 if metadata.version("jax").startswith("0.10."):  # Halves the time to compile. Gone in 0.11.
-    os.environ["XLA_FLAGS"] = "--xla_cpu_use_fusion_emitters=false"
+    os.environ["XLA_FLAGS"] += " --xla_cpu_use_fusion_emitters=false"
 
 
 def pytest_sessionstart(session):

@@ -20,7 +20,7 @@ from empjax.storage import checkpoints
 from empjax.training.problem import Problem
 from empjax.training.program import advance, initial
 
-from .experiments.test_commands import ROOT, finish, lines, start
+from .experiments.test_commands import QUICK, ROOT, finish, lines, start
 from .helpers import configure
 
 # Neither the members nor the batches divide by 2, 3 or 8. Plain Adam keeps rounding small.
@@ -40,7 +40,7 @@ sys.stdout.buffer.write(pickle.dumps((jax.device_count(), leaves)))
 
 def one_iteration(**variables):
     env = {k: x for k, x in os.environ.items() if k != "JAX_NUM_CPU_DEVICES"}
-    env |= {"JAX_PLATFORMS": "cpu"} | variables
+    env |= QUICK | {"JAX_PLATFORMS": "cpu"} | variables
     done = subprocess.run(
         [sys.executable, "-c", ONE_ITERATION], env=env, cwd=ROOT, capture_output=True
     )
@@ -49,7 +49,7 @@ def one_iteration(**variables):
 
 
 def test_one_iteration_is_the_same_on_any_count_that_the_user_sets():
-    flags = os.environ.get("XLA_FLAGS", "") + " --xla_force_host_platform_device_count=3"
+    flags = QUICK["XLA_FLAGS"] + " --xla_force_host_platform_device_count=3"
     count, alone = one_iteration(JAX_NUM_CPU_DEVICES="1")
     others = [one_iteration(XLA_FLAGS=flags)]
     others += [one_iteration(JAX_NUM_CPU_DEVICES=count) for count in "28"]

@@ -88,6 +88,8 @@ def jit_locally(fn: Callable[..., PyTree], **options: Any) -> Program:
 
 
 def _compiler_options(once: bool) -> dict[str, int] | None:
+    if "xla_backend_optimization_level" in os.environ.get("XLA_FLAGS", ""):
+        return None  # The user has chosen.
     # On a CPU, level 1 compiles in 60% of the default's time, and these programs run as fast.
     return {"xla_backend_optimization_level": 0 if once else 1} if on_cpu() else None
 

@@ -5,7 +5,6 @@ import functools
 
 import flax.linen as nn
 import jax
-import numpy as np
 from ml_collections import ConfigDict
 
 from .. import config as configs
@@ -131,8 +130,9 @@ class Problem:
             (score.outcome, score.resolution),
         )
         if spec.aims:
-            blank = np.zeros((spec.observations.size, spec.skills.size), np.float32)
-            found["map"] = np.asarray(inherited["map"]) if inherited else blank
+            player = statistics.Player(tasks, spec.actions, spec.observations)
+            found |= statistics.for_aiming(player, spec.skills.size)
+            found |= {x: inherited[x] for x in ("centre", "scale", "map")} if inherited else {}
         return found
 
     def close(self) -> None:

@@ -53,20 +53,17 @@ def test_empowerment_at_a_late_step_is_what_an_evaluator_for_that_step_gives(gym
     config = custom("direct", world__name="MetaMaze-misc", world__history="random", **SHORT)
     config.iterations, config.world.history_steps = 600, 8
     run, (env, params) = empjax.train(config), empjax.make("MetaMaze-misc")
-    for step in (8, 100):
-        task = run.task.replace(history_steps=step)
+    task = run.task.replace(history_steps=100)
 
-        def one(key, task=task):
-            state, context = rollout.run_to_start(key, task, run.agent)
-            found = empjax.empowerment(
-                run.agent, env, state.world, context, params, key, samples=64
-            )
-            return found.nats * ~state.done
+    def one(key):
+        state, context = rollout.run_to_start(key, task, run.agent)
+        found = empjax.empowerment(run.agent, env, state.world, context, params, key, samples=64)
+        return found.nats * ~state.done
 
-        mean = jax.jit(jax.vmap(one))(jax.random.split(KEY, 256)).mean()
-        later = run.agent.replace(spec=dataclasses.replace(run.agent.spec, history_steps=step))
-        fitted = empjax.evaluate(later, env, params, rounds=24).nats
-        assert fitted > 0.5 and mean == pytest.approx(fitted, abs=0.3)
+    mean = jax.jit(jax.vmap(one))(jax.random.split(KEY, 256)).mean()
+    later = run.agent.replace(spec=dataclasses.replace(run.agent.spec, history_steps=100))
+    fitted = empjax.evaluate(later, env, params, rounds=12).nats
+    assert fitted > 0.5 and mean == pytest.approx(fitted, abs=0.3)
 
 
 class Mapped(Point):

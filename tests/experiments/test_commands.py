@@ -15,13 +15,15 @@ from empjax.storage import checkpoints
 
 ROOT = Path(__file__).parents[2]
 SMOKE = f"--config={ROOT / 'configs/password.py'}:direct,smoke"
+# These processes train for a moment, so only the time to compile counts.
+QUICK = {"XLA_FLAGS": os.environ["XLA_FLAGS"] + " --xla_backend_optimization_level=0"}
 
 
 def start(command, *flags, cwd=ROOT, env=None):
     return subprocess.Popen(
         [sys.executable, "-m", f"experiments.{command}", *flags],
         cwd=cwd,
-        env=os.environ | {"PYTHONPATH": str(ROOT)} | (env or {}),
+        env=os.environ | QUICK | {"PYTHONPATH": str(ROOT)} | (env or {}),
         stdout=subprocess.PIPE,
         stderr=subprocess.PIPE,
         encoding="utf-8",

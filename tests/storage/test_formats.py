@@ -13,6 +13,8 @@ import empjax
 from empjax.storage import checkpoints
 from empjax.storage.directory import FORMAT, RunDirectory
 
+from ..experiments.test_commands import QUICK
+
 HERE = Path(__file__).parent
 
 
@@ -55,5 +57,5 @@ first = empjax.train(folder.config(), folder.path, fresh=True)
 shutil.rmtree(folder.checkpoints / "8")
 chex.assert_trees_all_equal(empjax.train(folder.config(), folder.path).agent, first.agent)
 """
-    env = os.environ | {"JAX_ENABLE_X64": "1"}
+    env = os.environ | QUICK | {"JAX_ENABLE_X64": "1"}
     subprocess.run([sys.executable, "-c", code], env=env, cwd=HERE.parents[1], check=True)

@@ -125,9 +125,6 @@ def measure(
             left_out = _by_entry([REASONS.index(reason) for reason in reasons], groups)
         own = _outcome(left_out, default, scored_given, names, groups)
         found |= {f"score_{name}": x for name, x in own.items()}
-    steps = np.diff(values[:, history:], axis=1)
-    step_size = _by_entry([robust.spread(steps[..., at]) for at in groups], groups)
-    found["step_size"] = np.maximum(step_size * np.sqrt(repeats), 1e-3 * scale)
     found = {
         k: np.asarray(x, np.int32 if k == "start_entries" else np.float32) for k, x in found.items()
     }
