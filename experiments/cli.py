@@ -1,6 +1,7 @@
 """What the commands share: flags, one-line errors, quiet logs, the compilation cache."""
 
 import contextlib
+import gc
 import importlib
 import logging
 import math
@@ -142,6 +143,7 @@ def describe(
 
 
 def _set_up() -> None:
+    gc.set_threshold(100_000)  # Importing and tracing make millions of objects that stay alive.
     if "JAX_COMPILATION_CACHE_DIR" not in os.environ:  # A cache of the user's own keeps its size.
         home = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
         os.environ["JAX_COMPILATION_CACHE_DIR"] = str(home / "empjax" / "programs")

@@ -197,5 +197,5 @@ def _programs(spec: Spec) -> _Programs:
     return _Programs(
         parallel.jit(functools.partial(fresh_posterior, spec), once=True),
         parallel.jit(functools.partial(fit_round, spec)),
-        parallel.jit(functools.partial(_measure, spec)),
+        parallel.jit(functools.partial(_measure, spec), once=not spec.observations.images),
     )
