@@ -33,7 +33,7 @@ def main(variants="direct"):
     config = empjax.load_config("room", variants)
     config.seed, config.iterations = 10, min(config.iterations, 3000)
     config.evaluation.curve_points, config.evaluation.rounds = 1, min(config.evaluation.rounds, 24)
-    betas, energies, scores = (0, 3, 10, 30, 100), [], []
+    betas, energies, scores = (0, 6, 12, 25, 100), [], []
     for beta in betas:  # Only the first run compiles.
         run = empjax.train(config, method=Thrifty(beta=beta))
         energies.append(float(energy(run.task, run.agent)))
