@@ -137,8 +137,8 @@ def describe(
     """Returns the lines that give a score."""
     skills = math.exp(nats)
     count = f"{skills:,.0f}" if skills >= 10 else f"{skills:.1f}"
-    lines = [] if untrained is None else [f"before   {untrained:.2f} nats, untrained"]
-    lines += [f"score    {nats:.2f} ± {stderr:.2f} nats, or about {count} skills"]
+    lines = [] if untrained is None else [f"before   {untrained:z.2f} nats, untrained"]
+    lines += [f"score    {nats:z.2f} ± {stderr:.2f} nats, or about {count} skills"]
     return "\n".join(lines if ceiling is None else [*lines, f"ceiling  {ceiling:.2f} nats"])
 
 

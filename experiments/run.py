@@ -126,7 +126,7 @@ def _print_seeds(runs: "dict[int, empjax.Run | Exception]", workdir: Path) -> No
     results = {seed: run.result for seed, run in runs.items() if not isinstance(run, Exception)}
     nats = {seed: result["nats"] for seed, result in results.items()}
     for seed in runs:
-        print(f"seed {seed:<3} " + ("failed" if seed in failed else f"{nats[seed]:.2f} nats"))
+        print(f"seed {seed:<3} " + ("failed" if seed in failed else f"{nats[seed]:z.2f} nats"))
     if untrained := [x["untrained_nats"] for x in results.values() if "untrained_nats" in x]:
         print(f"before   {mean_and_spread(untrained)} nats, untrained")
     if nats:
