@@ -66,6 +66,8 @@ def free_port():
 
 def test_two_processes_train_one_run_and_it_resumes_on_one(tmp_path):
     command = "run", "--config=room:direct,smoke", f"--workdir={tmp_path}"
+    # SOAP and a fit of two rounds each magnify rounding, to about 0.1 nats between device counts.
+    command += "--config.training.optimizer=adam", "--config.evaluation.rounds=12"
     env = {"JAX_PLATFORMS": "cpu", "JAX_NUM_CPU_DEVICES": "1"}
 
     def together():
@@ -78,6 +80,7 @@ def test_two_processes_train_one_run_and_it_resumes_on_one(tmp_path):
 
     def lose_the_end():
         result = json.loads((tmp_path / "result.json").read_text())
+        result["weights"] = jax.device_get(empjax.load(tmp_path).params)
         (tmp_path / "result.json").unlink()
         shutil.rmtree(tmp_path / "checkpoints/8")
         return result
@@ -90,6 +93,7 @@ def test_two_processes_train_one_run_and_it_resumes_on_one(tmp_path):
     second = lose_the_end()
     assert second["devices"].startswith("1 x")
     assert second["nats"] == pytest.approx(first["nats"], abs=0.1)
+    chex.assert_trees_all_close(second["weights"], first["weights"], rtol=2e-3, atol=1e-4)
     assert "from iteration 4" in together()
     assert checkpoints.iterations(tmp_path / "checkpoints")[0] == 8
 
