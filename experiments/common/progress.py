@@ -73,9 +73,10 @@ class _Display(logging.Handler):
     def show(self, line: Line) -> None:
         seed = f"seed {line['seed']}, " if "seed" in line else ""
         done = self.reached[seed] = line["iteration"]
-        if "eval_nats" in line:
-            self.scores[seed] = f"{line['eval_nats']:z.2f} nats"
         score = self.scores.get(seed, "no score yet")
+        if "eval_nats" in line:
+            score = f"{line['eval_nats']:z.2f} nats"
+            self.scores[seed] = f"{score} at iteration {done}"
         left = (line["seconds"] - line["compile_seconds"]) * (self.iterations - done) / max(done, 1)
         status = f"{score}, {tqdm.format_interval(left)} left" if done else score
         where = "" if self.terminal else f"iteration {done}/{self.iterations}: "
