@@ -116,7 +116,7 @@ class Problem:
             found = statistics.declared(self.task)
             return {name: inherited[name] for name in found} if inherited else found
         tasks = [self.task] + [self.evaluation_task] * (self.evaluation_task is not self.task)
-        for task in tasks:
+        for task in tasks[1:]:  # `_spaces` has checked the first.
             task.simulator.check(task.params)
         world, spec, score = self.config.world, self.spec, self.config.evaluation
         found = statistics.measure(

@@ -27,7 +27,6 @@ def task_for(
     task = task.replace(history=history_of(name, history))
     checks.check_task(task)
     checks.check_fits(task, agent.spec.actions, agent.spec.observations)
-    task.simulator.check(task.params)
     return task
 
 
