@@ -22,7 +22,7 @@ from .evaluation.empowerment import Estimate, estimate
 from .methods import Method
 from .storage import directory, results, snapshots
 from .storage.files import PathLike, local_path
-from .training import reopen, runs
+from .training import curve, reopen, runs
 from .training.problem import Problem
 from .training.result import Run, detached
 from .training.runs import Callback
@@ -141,7 +141,7 @@ def evaluate(
     task = reopen.task_for(agent, env, env_params, history)
     episodes = SETTINGS["evaluation.episodes"][1].checked("episodes", episodes)
     if task.abilities.host_batch and not episodes:
-        episodes = max(256, HOST_STEPS // (task.history_steps + task.skill_steps))
+        episodes = max(curve.FEWEST_EPISODES, HOST_STEPS // task.episode_steps)
     with contextlib.closing(task.simulator):
         key = jax.random.key(0) if key is None else key
         score = evaluator.evaluate(key, task, agent, rounds, episodes=episodes)

@@ -8,7 +8,7 @@ import jax.numpy as jnp
 import numpy as np
 import optax
 
-from ..envs.episodes import Episodes
+from ..envs.episodes import Episodes, prepend
 from ..envs.task import Task, TaskState
 from ..types import ArrayLike, Key, Observation, PyTree
 from .agent import Agent, Context, Skillset
@@ -143,7 +143,7 @@ def all_contexts(agent: Agent, history: History) -> Context:
     # With no memory, the steps do not depend on each other, and are encoded side by side.
     later = jax.vmap(agent.observe, (None, 0, 0))(first, history.actions, history.observations)
     later = later if first.time is None else later._replace(time=later.time.cumsum())
-    return jax.tree.map(lambda x, y: jnp.concatenate([x[None], y]), first, later)
+    return prepend(first, later)
 
 
 def run_to_start(key: Key, task: Task, agent: Agent, context_key: Key | None = None) -> Carry:
@@ -253,6 +253,6 @@ def play(
         jnp.vstack([earlier.features, context.features, steps.after.context.features]),
     )
     if task.abilities.position:
-        bodies = task.bodies(state)[None], jax.vmap(task.bodies)(steps.after.state)
-        episode = episode._replace(bodies=jnp.concatenate(bodies))
+        bodies = prepend(task.bodies(state), jax.vmap(task.bodies)(steps.after.state))
+        episode = episode._replace(bodies=bodies)
     return episode._replace(hidden=task.hidden(state)) if task.abilities.hidden else episode

@@ -151,6 +151,11 @@ def buffer_bytes(program: Program) -> int:
     return sizes.argument_size_in_bytes + sizes.output_size_in_bytes + sizes.temp_size_in_bytes
 
 
+def cores_per_device() -> int:
+    """Returns each device's share of this host's cores."""
+    return max(1, limits.cores() // jax.local_device_count())
+
+
 def device_memory() -> float:
     """Returns the bytes that each device can hold. CPU devices share the machine's."""
     if on_cpu():

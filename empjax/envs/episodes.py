@@ -5,7 +5,7 @@ from typing import NamedTuple
 import jax
 import jax.numpy as jnp
 
-from ..types import Key, Observation
+from ..types import Key, Observation, PyTree
 from .actions import Actions
 from .task import Task, TaskState
 
@@ -46,9 +46,12 @@ class Episodes(NamedTuple):
 
     def from_reset(self) -> Observation:
         """Returns all T + 1 observations of one episode."""
-        return jax.tree.map(
-            lambda first, rest: jnp.concatenate([first[None], rest]), self.first, self.observations
-        )
+        return prepend(self.first, self.observations)
+
+
+def prepend(first: PyTree, rest: PyTree) -> PyTree:
+    """Returns the stacked steps in `rest`, with `first` before them."""
+    return jax.tree.map(lambda x, y: jnp.concatenate([x[None], y]), first, rest)
 
 
 def play_plan(

@@ -180,6 +180,10 @@ class Task(struct.PyTreeNode):
     def abilities(self) -> Abilities:
         return self.simulator.abilities
 
+    @property
+    def episode_steps(self) -> int:
+        return self.history_steps + self.skill_steps
+
     def start(self, key: Key) -> TaskState:
         """Resets the world. This is the only reset of an episode."""
         observation, world = self.simulator.reset(key, self.params)

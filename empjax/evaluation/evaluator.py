@@ -66,21 +66,20 @@ def evaluate(
         first: Weights for the fit to go on from.
         episodes: Plays only this many, for the fit and the score together.
     """
-    programs, dropped = _programs(agent.spec), [0]
+    programs, dropped = _programs(agent.spec), 0
     task, agent = jax.device_get((task, agent.as_scored().replace(posterior=None)))
     posterior = programs.start(key)
     posterior = posterior if first is None else posterior.replace(params=first)
 
     def blocks(count: int, size: int) -> Iterator[rollout.Ending]:
+        nonlocal dropped
         for index in range(count):
             with task.simulator.running():  # Waiting also keeps the queue, and the memory, short.
                 block = jax.block_until_ready(_collector(size)(key, index, task, agent))
-            dropped[0] += size - int(np.sum(jax.device_get(block.valid)))
-            if checks.too_many_failures(dropped[0], played := (index + 1) * size):
-                raise checks.common_failures(task, dropped[0] / played, "under this agent's skills")
-            progress.debug(
-                "scoring", extra={"steps": size * (task.history_steps + task.skill_steps)}
-            )
+            dropped += size - int(np.sum(jax.device_get(block.valid)))
+            if checks.too_many_failures(dropped, played := (index + 1) * size):
+                raise checks.common_failures(task, dropped / played, "under this agent's skills")
+            progress.debug("scoring", extra={"steps": size * task.episode_steps})
             yield block
 
     if episodes is None:
@@ -94,7 +93,7 @@ def evaluate(
         sample = jax.tree.map(lambda *x: np.concatenate(x), *blocks(episodes // size, size))
         weights, nats = _from_sample(programs, posterior, sample, rounds)
     stderr = float(nats.std() / len(nats) ** 0.5)
-    return Score(float(nats.mean()), stderr, jax.device_get(weights), dropped[0])
+    return Score(float(nats.mean()), stderr, jax.device_get(weights), dropped)
 
 
 def _from_sample(

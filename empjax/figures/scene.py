@@ -54,7 +54,7 @@ def _sample(key: Key, task: Task, agent: Agent) -> Scene:
         lambda x: rollout.run_history(x, task, agent)[0], histories, task.chunk(256)
     )
     chosen = jnp.argmin(states.done)
-    count, steps = END_POINTS, task.history_steps + task.skill_steps
+    count, steps = END_POINTS, task.episode_steps
     if task.abilities.host_batch:
         count = int(np.clip(MOST_STEPS_ON_HOST // steps, 44, count))
     skills = jax.vmap(space.sample)(jax.random.split(keys.skill, SKILLS + count))

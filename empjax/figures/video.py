@@ -6,12 +6,13 @@ import jax
 import numpy as np
 from PIL import Image
 
-from ..agent import Agent, Context, Skillset
+from ..agent import Agent
 from ..envs.task import Task
 from ..errors import EmpjaxError
-from ..types import ArrayLike, Environment, Observation
+from ..types import Environment
 
 SKILLS, WIDTH, MOST_FRAMES, USUAL_FPS = 4, 240, 100, 10
+_act, _observe = jax.jit(Agent.act), jax.jit(Agent.observe)
 
 
 def save(path: Path, task: Task, agent: Agent) -> None:
@@ -65,15 +66,3 @@ def _frame(env: Environment, name: str) -> np.ndarray:
             "`pip install pygame-ce`, and your own needs the render_mode rgb_array."
         ) from error
     return np.asarray(image.resize((WIDTH, WIDTH * image.height // image.width)))
-
-
-@jax.jit
-def _act(agent: Agent, skillset: Skillset, context: Context, skill: jax.Array) -> jax.Array:
-    return agent.act(skillset, context, skill)
-
-
-@jax.jit
-def _observe(
-    agent: Agent, context: Context, action: ArrayLike, observation: Observation
-) -> Context:
-    return agent.observe(context, action, observation)

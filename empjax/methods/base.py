@@ -11,6 +11,7 @@ from ml_collections import ConfigDict
 
 from ..agent import Agent, rollout
 from ..envs.task import Task
+from ..errors import EmpjaxError
 from ..networks.optimizer import TrainableParts
 from ..networks.posteriors import OwnPosterior, Posterior
 from ..types import Key, LearnerState, Metrics, Params
@@ -121,6 +122,13 @@ class EmpowermentMethod(Method):
             steps: The skill's steps, stacked, with their `action`, `observation` and `live`.
         """
         return nats
+
+
+def require_action_noise(config: ConfigDict, method: str) -> None:
+    if min(config.training.action_noise) == 0:
+        raise EmpjaxError(
+            f"`{method}` learns from noise on the actions: set training.action_noise above 0."
+        )
 
 
 def trainable(params: dict[str, Params], settings: Settings) -> TrainableParts:

@@ -19,10 +19,16 @@ from ml_collections import ConfigDict
 from ..agent import Agent, rollout
 from ..devices import parallel
 from ..envs.task import Task
-from ..errors import EmpjaxError
 from ..networks.optimizer import TrainableParts
 from ..types import Key, Metrics, Params
-from .base import EmpowermentMethod, blank_view, counted, trainable, training_view
+from .base import (
+    EmpowermentMethod,
+    blank_view,
+    counted,
+    require_action_noise,
+    trainable,
+    training_view,
+)
 from .settings import Schedule, agent_rates, geometric
 
 
@@ -44,10 +50,7 @@ class Direct(EmpowermentMethod):
     """The `direct` method. Its learner holds each part of the agent, and the "posterior"."""
 
     def configured(self, config: ConfigDict, own_posterior: nn.Module | None = None) -> Self:
-        if min(config.training.action_noise) == 0:
-            raise EmpjaxError(
-                "`direct` learns from noise on the actions: set training.action_noise above 0."
-            )
+        require_action_noise(config, "direct")
         return super().configured(config, own_posterior)
 
     def init(self, key: Key, task: Task, agent: Agent) -> TrainableParts:

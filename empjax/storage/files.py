@@ -15,7 +15,7 @@ def local_path(path: PathLike) -> Path:
     >>> local_path("runs/a").parts
     ('runs', 'a')
     """
-    # `Path` turns gs://bucket into gs:/bucket. A scheme of one letter is a Windows raw_action.
+    # `Path` turns gs://bucket into gs:/bucket. A scheme of one letter is a Windows drive.
     if re.match(r"\s*[A-Za-z][A-Za-z0-9+.-]+:[/\\]", os.fspath(path)):
         raise EmpjaxError(
             f"{path} is a URL, and empjax reads and writes local directories only. To keep a run "

@@ -50,14 +50,14 @@ def score_episodes(problem: Problem, agent: Agent) -> int | None:
         return settings.episodes
     steps = SCORE_SHARE * problem.config.iterations * problem.method.env_steps(problem.task, agent)
     scores = 2 + (settings.curve_points - 1) * settings.curve_rounds / settings.rounds
-    return max(FEWEST_EPISODES, int(steps / scores / (task.history_steps + task.skill_steps)))
+    return max(FEWEST_EPISODES, int(steps / scores / task.episode_steps))
 
 
 def planned_steps(problem: Problem, agent: Agent, iteration: int) -> int:
     """Returns about how many steps a run has left, in training and in its longest scores."""
     config, task = problem.config, problem.evaluation_task
     episodes = score_episodes(problem, agent) or config.evaluation.rounds * evaluator.BLOCK
-    scoring = (1 + (iteration == 0)) * episodes * (task.history_steps + task.skill_steps)
+    scoring = (1 + (iteration == 0)) * episodes * task.episode_steps
     return scoring + (config.iterations - iteration) * problem.method.env_steps(problem.task, agent)
 
 

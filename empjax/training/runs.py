@@ -35,7 +35,8 @@ def run_one(
 ) -> Run:
     """Does the work of `empjax.train`."""
     folders = {problem.config.seed: None if workdir is None else RunDirectory(workdir)}
-    (run,) = _run(problem, folders, fresh, lambda _, line: callback and callback(line)).values()
+    with contextlib.closing(problem):
+        (run,) = _run(problem, folders, fresh, lambda _, line: callback and callback(line)).values()
     if isinstance(run, OtherRunError):
         raise OtherRunError(f"{run}\nWith --fresh, or fresh=True, that run is moved aside for you.")
     if isinstance(run, Exception):
@@ -55,9 +56,13 @@ def run_several(
         seed: None if workdir is None else RunDirectory(Path(workdir, f"seed-{seed}"))
         for seed in range(first, first + count)
     }
-    return _run(
-        problem, folders, fresh, lambda seed, line: callback and callback(line | {"seed": seed})
-    )
+    with contextlib.closing(problem):
+        return _run(
+            problem,
+            folders,
+            fresh,
+            lambda seed, line: callback and callback(line | {"seed": seed}),
+        )
 
 
 class _Trainers:
@@ -75,16 +80,6 @@ class _Trainers:
 
 
 def _run(
-    problem: Problem,
-    folders: Mapping[int, RunDirectory | None],
-    fresh: bool,
-    report: Callable[[int, Line], object],
-) -> dict[int, Run | Exception]:
-    with contextlib.closing(problem):
-        return _run_in_cohorts(problem, folders, fresh, report)
-
-
-def _run_in_cohorts(
     problem: Problem,
     folders: Mapping[int, RunDirectory | None],
     fresh: bool,
@@ -136,12 +131,8 @@ class _Seed:
         fresh: bool,
         stack: contextlib.ExitStack,
     ):
-        self.trainers, self.problem, self.seed, self.folder = (
-            trainers,
-            trainers.problem,
-            seed,
-            folder,
-        )
+        self.trainers, self.problem = trainers, trainers.problem
+        self.seed, self.folder = seed, folder
         self.config, self.saver = override(self.problem.config, {"seed": seed}), None
         spec, stored, self.result = self.problem.spec, None, None
         if folder:

@@ -78,8 +78,7 @@ def measure(
     differences[np.abs(differences) <= 2 * np.spacing(np.abs(during[0::2]))] = 0
     effects = np.array([robust.spread(differences[..., at]) for at in groups])
     effect = _by_entry(effects, groups)
-    reasons = _reasons(player, during, names, groups, effects, chosen)
-    left_out = _by_entry([REASONS.index(reason) for reason in reasons], groups)
+    left_out = _left_out(player, during, names, groups, effects, chosen)
 
     # Entries that repeat each other share one entry's weight and resolution. Those that actions
     # cannot move share the weight of a few, or their noise would drown the rest.
@@ -121,8 +120,7 @@ def measure(
     found |= _outcome(left_out, default, given, names, groups)
     if scored != (None, None):
         if scored[0] is not None:
-            reasons = _reasons(player, during, names, groups, effects, scored_chosen)
-            left_out = _by_entry([REASONS.index(reason) for reason in reasons], groups)
+            left_out = _left_out(player, during, names, groups, effects, scored_chosen)
         own = _outcome(left_out, default, scored_given, names, groups)
         found |= {f"score_{name}": x for name, x in own.items()}
     found = {
@@ -200,23 +198,25 @@ def _repeats(differences: np.ndarray, effect: np.ndarray) -> np.ndarray:
     return np.maximum(found, 1)
 
 
-def _reasons(
+def _left_out(
     player: Player,
     during: np.ndarray,
     names: list[str],
     groups: list[np.ndarray],
     effects: np.ndarray,
     chosen: list[list[str]] | None,
-) -> list[str]:
-    """Returns why each name is left out of the outcome, or "" if it is not."""
+) -> np.ndarray:
+    """Returns why each flat entry is left out of the outcome, as an index in `REASONS`."""
     if chosen is not None:
         named = {name for item in chosen for name in item}
-        return ["" if name in named else "not chosen" for name in names]
-    varies, echoes = np.ptp(during, axis=(0, 1)) > 0, find_echoes(player, groups, effects)
-    return [
-        "echoes an action" if echo else "" if varies[at].any() else "constant"
-        for at, echo in zip(groups, echoes, strict=True)
-    ]
+        reasons = ["" if name in named else "not chosen" for name in names]
+    else:
+        varies, echoes = np.ptp(during, axis=(0, 1)) > 0, find_echoes(player, groups, effects)
+        reasons = [
+            "echoes an action" if echo else "" if varies[at].any() else "constant"
+            for at, echo in zip(groups, echoes, strict=True)
+        ]
+    return _by_entry([REASONS.index(reason) for reason in reasons], groups)
 
 
 def _groups(observations: Observations) -> tuple[list[str], list[np.ndarray]]:

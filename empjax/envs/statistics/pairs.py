@@ -96,7 +96,7 @@ class Player:
         with checks.tracing(task.name), task.simulator.running():
             values, live, failed = jax.device_get(program(task, seeds, plans))
         # Plans can be longer than a skill, and what happens after its end does not matter.
-        within = failed & (live.sum(1) <= task.history_steps + task.skill_steps)
+        within = failed & (live.sum(1) <= task.episode_steps)
         if checks.too_many_failures(within.sum(), len(within)):
             raw = jax.device_get(program(task.replace(checked=False), seeds, plans)[0])
             step, entry = np.argwhere(~np.isfinite(raw).all(0))[0]

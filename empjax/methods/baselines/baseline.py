@@ -12,6 +12,7 @@ from ml_collections import ConfigDict
 from ...agent import Agent, rollout
 from ...config import override
 from ...devices import parallel
+from ...envs.episodes import prepend
 from ...envs.task import Task
 from ...types import Key, Metrics, Params
 from ..base import Method, counted
@@ -100,19 +101,14 @@ class Baseline(Method):
         episode: StoredEpisode,
     ) -> tuple[Transitions, jax.Array, Metrics]:
         """Encodes an episode with the present weights, and rewards it with the present reward."""
-        agent, steps, (seen, skill, actions) = (
-            agent.with_params(**params),
-            task.skill_steps,
-            episode,
-        )
+        agent, steps = agent.with_params(**params), task.skill_steps
+        seen, skill, actions = episode
         # Image embedders learn from the outcomes below, and so need no gradient here.
         contexts = rollout.all_contexts(agent.with_fixed_embedders(), seen)
         contexts = jax.tree.map(lambda x: x[-steps - 1 :], contexts)
         start, keys = jax.tree.map(lambda x: x[0], contexts), jax.random.split(key, steps + 2)
         observations = jax.tree.map(
-            lambda first, rest: jnp.concatenate([first[None], rest])[-steps - 1 :],
-            seen.first,
-            seen.observations,
+            lambda x: x[-steps - 1 :], prepend(seen.first, seen.observations)
         )
         outcomes = jax.vmap(partial(agent.outcome, start.features))(observations, keys[1:])
         outcomes = jax.vmap(agent.embed)(outcomes)
@@ -135,7 +131,7 @@ class Baseline(Method):
         return transitions, found.loss, {"train_nats": found.nats, "train_return": total}
 
     def env_steps(self, task: Task, agent: Agent) -> int:
-        return self.settings.sac.episodes * (task.history_steps + task.skill_steps)
+        return self.settings.sac.episodes * task.episode_steps
 
     def _sac(self, task: Task, agent: Agent, schedule: Schedule) -> Sac:
         rates = agent_rates(self.settings) | {"reward": self.settings.posterior.rate}

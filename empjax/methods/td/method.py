@@ -17,7 +17,7 @@ from ...errors import EmpjaxError
 from ...networks.layers import TanhMlp
 from ...networks.optimizer import TrainableParts
 from ...types import Key, Metrics, Params
-from ..base import Method, blank_view, counted, trainable
+from ..base import Method, blank_view, counted, require_action_noise, trainable
 from ..settings import Schedule, geometric
 from . import credit, linear, ppo
 
@@ -55,10 +55,7 @@ class Td(Method):
         )
 
     def configured(self, config: ConfigDict, own_posterior: nn.Module | None = None) -> Self:
-        if min(config.training.action_noise) == 0:
-            raise EmpjaxError(
-                "`td` learns from noise on the actions: set training.action_noise above 0."
-            )
+        require_action_noise(config, "td")
         if config.td.posterior == "linear" and (own_posterior or config.agent.hypernetwork):
             raise EmpjaxError(
                 "The linear posterior of `td` takes neither posterior= nor agent.hypernetwork. "
@@ -223,7 +220,7 @@ class Td(Method):
         }
 
     def env_steps(self, task: Task, agent: Agent) -> int:
-        return self.settings.td.episodes * (task.history_steps + task.skill_steps)
+        return self.settings.td.episodes * task.episode_steps
 
 
 def _contexts(task: Task, agent: Agent, episode: Episodes) -> Context:

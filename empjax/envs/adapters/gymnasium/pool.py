@@ -10,7 +10,7 @@ from typing import Any
 import jax
 import numpy as np
 
-from ....devices import limits
+from ....devices import parallel
 from ....errors import EmpjaxError
 from . import worker
 
@@ -27,7 +27,7 @@ class Pool:
     def call(self, device: int, request: str, batch: np.ndarray) -> worker.Answer:
         """Splits `batch` over the workers of `device`, and joins their answers."""
         if device not in self._workers:
-            count = max(1, limits.cores() // jax.local_device_count())
+            count = parallel.cores_per_device()
             self._workers[device] = [self._start() for _ in range(count)]
             self._ask(self._workers[device], "start", [(sys.path, self.factory)] * count)
         workers = self._workers[device][: len(batch)]

@@ -11,7 +11,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from ....devices import limits
+from ....devices import parallel
 from ....types import EnvParams, Json, Key, Observation, PyTree, Space
 from ...task import Abilities
 from ..host import HostSimulator
@@ -99,6 +99,6 @@ class RobotSimulator(HostSimulator):
             return self._idle.pop()
         import mujoco.rollout
 
-        threads = max(1, limits.cores() // jax.local_device_count())
+        threads = parallel.cores_per_device()
         runner = mujoco.rollout.Rollout(nthread=threads if threads > 1 else 0)
         return runner, [mujoco.MjData(self._model) for _ in range(threads)]
