@@ -37,15 +37,18 @@ class Method(struct.PyTreeNode):
     ('Idle', 0)
 
     Attributes:
-        settings: The config's sections for methods. `empjax.train` fills in this field and the
-            two below.
+        settings: The config's sections for methods. `empjax.train` fills in this field and those
+            below.
         own_posterior: The user's module, if they passed `posterior=`.
         version: A hash of the user's code, so that edited code never reuses a compiled program.
+        kind: The class. JAX takes two dataclasses with equal fields for one, and could otherwise
+            run one method's compiled program for another.
     """
 
     settings: Settings = struct.field(default=None, kw_only=True, repr=False)
     own_posterior: nn.Module | None = struct.field(False, default=None, kw_only=True, repr=False)
     version: str = struct.field(False, default="", kw_only=True, repr=False)
+    kind: type | None = struct.field(False, default=None, kw_only=True, repr=False)
 
     #: What to try when an iteration does not fit in memory.
     if_too_large: ClassVar[str] = "lower the batch or the networks' sizes"
@@ -83,7 +86,8 @@ class Method(struct.PyTreeNode):
             for field in dataclasses.fields(self)
             if field.type in (float, "float") and type(value := getattr(self, field.name)) is int
         }
-        return self.replace(settings=Settings.of(config), own_posterior=own_posterior, **floats)
+        filled = {"settings": Settings.of(config), "own_posterior": own_posterior}
+        return self.replace(kind=type(self), **filled, **floats)
 
     def hyperparameters(self) -> dict[str, object]:
         """Returns the fields that a subclass has added."""

@@ -110,3 +110,11 @@ def test_a_sweep_compiles_once(variant, monkeypatch):
     assert second.result["resolution"]["0"] == pytest.approx(
         2 * first.result["resolution"]["0"], rel=0.01
     )
+
+
+def test_no_two_methods_can_share_a_compiled_program():
+    """JAX's caches compare tree structures, and those ignore a dataclass's type."""
+    config = configure("room", "vic")
+    kinds = list(methods.METHODS.values())
+    structures = [jax.tree.structure(methods.Method.configured(kind(), config)) for kind in kinds]
+    assert [structures.count(x) for x in structures] == [1] * len(kinds)
