@@ -12,7 +12,8 @@ import numpy as np
 from ..errors import EmpjaxError
 from ..types import ArrayLike, Observation, PyTree, Space
 
-SMALLEST_IMAGE, MAX_CHANNELS, MAX_CATEGORIES = 8, 32, 1024
+SMALLEST_IMAGE, MAX_CHANNELS = 8, 32
+MAX_CATEGORIES, MAX_ONE_HOT = 1024, 2**15  # For a Discrete space, and for an array of ids.
 
 
 @dataclasses.dataclass(frozen=True)
@@ -24,14 +25,21 @@ class Part:
         shape: Its shape, as the environment gives it.
         image: It is read by an image embedder.
         integer: Its entries are integers or booleans.
-        categories: If above 0, it is one of this many categories, and is made one-hot.
+        categories: If not 0, its entries are ids. This is the number of values that a scalar takes,
+            or that each entry of an array takes. Networks get the one-hot vectors end to end.
+        first_ids: The lowest id of each entry, unless they all count from 0.
     """
 
     name: str
     shape: tuple[int, ...]
     image: bool = False
     integer: bool = False
-    categories: int = 0
+    categories: int | tuple[int, ...] = 0
+    first_ids: tuple[int, ...] = ()
+
+    @property
+    def label(self) -> str:
+        return f"observation[{self.name!r}]" if self.name else "observation"
 
     @property
     def layout(self) -> tuple[int, ...]:
@@ -39,31 +47,36 @@ class Part:
         if self.image:
             shape = self.shape + (1,) * (3 - len(self.shape))
             return (*shape[1:], shape[0]) if self.channels_first else shape
-        return (self.categories,) if self.categories else self.shape
+        return (int(np.sum(self.categories)),) if self.categories else self.shape
 
     @property
     def channels_first(self) -> bool:
         return len(self.shape) == 3 and self.shape[0] < min(SMALLEST_IMAGE, self.shape[2])
 
     def flatten(self, value: ArrayLike) -> jax.Array:
-        what = f"observation[{self.name!r}]" if self.name else "observation"
         if self.image and not self.integer and _is_integer(getattr(value, "dtype", float)):
             raise EmpjaxError(
                 f"Expected a float image of shape {self.shape}, not {value.dtype} of shape "
                 f"{value.shape}. Scale the pixels as the agent's world does."
             )
-        value = one_sample(what, value, self.shape)
+        value = one_sample(self.label, value, self.shape)
         if self.categories:
-            return jax.nn.one_hot(value.astype(int), self.categories)
+            counts = np.ravel(self.categories)
+            owners = np.repeat(np.arange(len(counts)), counts)
+            zeros = np.cumsum(counts) - counts - np.array(self.first_ids or 0)
+            ids = np.arange(len(owners)) - zeros[owners]
+            return (value.ravel()[owners] == ids).astype(jnp.float32)
         return (jnp.moveaxis(value, 0, 2) if self.image and self.channels_first else value).ravel()
 
     def names(self) -> np.ndarray:
-        """Names each flat entry. An image's channel has one name, and so has a category."""
+        """Names each flat entry. An image's channel has one name, and so has an id's one-hot."""
         size = math.prod(self.layout)
-        if self.categories or (self.name and not self.shape):
+        if not self.shape:
             return np.full(size, self.name or "0")
-        count = self.layout[-1] if self.image else size
+        count = self.layout[-1] if self.image else math.prod(self.shape)
         names = [f"{self.name}.{index}".lstrip(".") for index in range(count)]
+        if self.categories:
+            return np.repeat(names, self.categories)
         return np.tile(names, size // count)
 
 
@@ -79,10 +92,11 @@ class Observations:
 
         Args:
             example: An observation, or its shapes and types.
-            space: The gymnax space, which tells categories from other integers.
+            space: The declared space. Integers are ids if it is Discrete or has `nvec`, as
+                MultiDiscrete does. Any others are magnitudes.
             images: Whether arrays that look like images are read as such.
         """
-        parts, counts = [], _categories(space)
+        parts, declared = [], _spaces(space)
         for name, leaf in _by_name(example).items():
             integer, shape = _is_integer(leaf.dtype), tuple(leaf.shape)
             if not (integer or jnp.issubdtype(leaf.dtype, jnp.floating)):
@@ -91,8 +105,8 @@ class Observations:
                 )
             part = Part(name, shape, True, integer)
             image = images and len(shape) in (2, 3) and _looks_like_an_image(*part.layout)
-            count = counts.get(name, 0) if integer and not shape else 0
-            parts.append(Part(name, shape, image, integer, count * (count <= MAX_CATEGORIES)))
+            part = dataclasses.replace(part, image=image)
+            parts.append(_as_categories(part, declared.get(name)) or part)
         parts = [part for part in parts if math.prod(part.shape)]
         if not parts:
             raise EmpjaxError("Observations are empty. Give an array, or a dict of arrays.")
@@ -194,13 +208,33 @@ def _is_list_of_numbers(value: Any) -> bool:
     return isinstance(value, list) and all(isinstance(x, int | float) for x in value)
 
 
-def _categories(space: Space) -> dict[str, int]:
-    """Returns the size of each Discrete space within `space`, by name."""
+def _spaces(space: Space) -> dict[str, Space]:
+    """Returns the declared space of each part of an observation, by name."""
 
     def tree(space: Space) -> Any:
-        if hasattr(space, "spaces"):
-            return jax.tree.map(tree, space.spaces)
-        counts_from_0 = hasattr(space, "n") and not space.shape and not getattr(space, "start", 0)
-        return int(space.n) if counts_from_0 else 0
+        return jax.tree.map(tree, space.spaces) if hasattr(space, "spaces") else space
 
     return _by_name(tree(space), lambda x: False)
+
+
+def _as_categories(part: Part, space: Space) -> Part | None:
+    """Returns `part` as categories, if it holds integers and its `space` says that they are ids."""
+    if not part.integer:
+        return None
+    if hasattr(space, "n") and not space.shape and not part.shape:
+        if space.n > MAX_CATEGORIES:
+            return None
+        counts: int | tuple[int, ...] = int(space.n)
+    elif hasattr(space, "nvec") and np.size(space.nvec) == math.prod(part.shape):
+        counts = tuple(np.ravel(space.nvec).tolist())
+    else:
+        return None
+    if np.sum(counts) > MAX_ONE_HOT:
+        raise EmpjaxError(
+            f"The ids in {part.label} would become {np.sum(counts)} one-hot entries, and at most "
+            f"{MAX_ONE_HOT} are supported. If they are pixels or other magnitudes, declare them as "
+            "a Box. If not, use a wrapper that gives fewer."
+        )
+    starts = np.ravel(getattr(space, "start", 0))
+    first_ids = tuple(starts.tolist()) if starts.any() else ()
+    return dataclasses.replace(part, image=False, categories=counts, first_ids=first_ids)
