@@ -48,6 +48,7 @@ def train(
     posterior: nn.Module | None = None,
     init_from: Agent | None = None,
     method: Method | None = None,
+    data: PathLike | None = None,
 ) -> Run:
     """Trains an agent, and scores it. docs/custom.md explains the arguments from `env` on.
 
@@ -72,10 +73,13 @@ def train(
         posterior: A linen module, in place of the training posterior.
         init_from: An agent with the same architecture, whose weights training starts from.
         method: Your own method, in place of `config.method`. See docs/methods.md.
+        data: Logged episodes, in an .npz file or a Minari data set. Training then takes no real
+            step, and there is an environment, for the score, only if `env` gives one. See
+            docs/model.md.
     """
     workdir = None if workdir is None else local_path(workdir)
     own = env, env_params, eval_env_params, history, encoder, posterior, init_from, method
-    return runs.run_one(Problem(config, *own), workdir, fresh, callback)
+    return runs.run_one(Problem(config, *own, data), workdir, fresh, callback)
 
 
 def train_seeds(
@@ -194,6 +198,8 @@ def plot(run: Run | list[Json]) -> "Figure":
     Given the records of `load_results`, it compares their pooled curves.
     """
     if isinstance(run, Run):
+        if run.task is None:
+            return figures.curve_alone(run.metrics)
         with contextlib.closing(run.task.simulator):
             return figures.overview(run.task, run.agent, run.metrics, run.result)
     if isinstance(run, list) and all(isinstance(line, dict) for line in run):

@@ -19,6 +19,10 @@ from empjax.storage.files import local_path
 from . import cli
 from .common.progress import progress
 
+_ONLY_THE_MODELS = (
+    "         These scores are the model's. For a real one, give --config.world.name too."
+)
+
 
 def main(argv: list[str]) -> None:
     values = _flags()
@@ -33,6 +37,8 @@ def main(argv: list[str]) -> None:
         chosen += configs.settings.SETTINGS["variants"][1].checked(
             "variants", changes.pop("variants")
         )
+    saved = name.lower().endswith(".json")
+    chosen += ["model"] * (values.data is not None and not saved)
     config = configs.checked(configs.override(empjax.load_config(name, ",".join(chosen)), changes))
     seeds = None if values.seeds is None else configs.SEEDS.checked("--seeds", values.seeds)
     given = local_path(values.workdir) if values.workdir else None
@@ -42,10 +48,12 @@ def main(argv: list[str]) -> None:
     from empjax.training import runs
     from empjax.training.problem import Problem
 
-    problem = Problem(config, init_from=empjax.load(values.init_from) if values.init_from else None)
+    earlier = empjax.load(values.init_from) if values.init_from else None
+    named = saved or "world.name" in changes
+    problem = Problem(config, init_from=earlier, data=values.data, named=named)
     workdir = given or default_path(problem.config, problem.identity, bool(seeds))
     which = f"seeds {config.seed} to {config.seed + seeds - 1}" if seeds else f"seed {config.seed}"
-    print(f"{config.world.name}, {config.method}, {which}: {workdir}")
+    print(f"{problem.config.world.name}, {config.method}, {which}: {workdir}")
     started = False
 
     def advice() -> str:
@@ -80,6 +88,7 @@ def _flags() -> flags.FlagValues:
         "config": "a shipped config's name, or a file; then its variants",
         "workdir": "the run directory (default: one under runs/)",
         "seeds": "train this many seeds, each into WORKDIR/seed-N",
+        "data": "train from logged episodes: an .npz file, or a Minari data set",
         "init_from": "start from the agent in this run directory",
         "coordinator": "several hosts: the HOST:PORT of process 0",
     }
@@ -103,11 +112,16 @@ def _join_hosts(values: flags.FlagValues) -> None:
 
 def _print_run(run: "empjax.Run") -> None:
     result = run.result
-    print(
-        cli.describe(
-            result["nats"], result["nats_stderr"], result["ceiling"], result.get("untrained_nats")
-        )
-    )
+    if result["nats"] is None:
+        scores = result["model_nats"], result["model_stderr"], None, result["untrained_model_nats"]
+        print(cli.describe(*scores), _ONLY_THE_MODELS, sep="\n")
+    else:
+        scores = result["nats"], result["nats_stderr"], result["ceiling"]
+        print(cli.describe(*scores, result.get("untrained_nats")))
+        if "model_nats" in result:
+            print(f"model    {result['model_nats']:z.2f} nats inside it")
+    if "real_steps" in result:
+        print(f"steps    {result['real_steps']:,} real ones in training")
     if dropped := result.get("dropped_episodes"):
         print(f"dropped  {dropped:,} episodes that held a NaN or an infinity")
     if "coverage" in result:
@@ -124,14 +138,17 @@ def _print_seeds(runs: "dict[int, empjax.Run | Exception]", workdir: Path) -> No
 
     failed = {seed: run for seed, run in runs.items() if isinstance(run, Exception)}
     results = {seed: run.result for seed, run in runs.items() if not isinstance(run, Exception)}
-    nats = {seed: result["nats"] for seed, result in results.items()}
+    kind = "nats" if all(x["nats"] is not None for x in results.values()) else "model_nats"
+    nats, before = {seed: result[kind] for seed, result in results.items()}, f"untrained_{kind}"
     for seed in runs:
         print(f"seed {seed:<3} " + ("failed" if seed in failed else f"{nats[seed]:z.2f} nats"))
-    if untrained := [x["untrained_nats"] for x in results.values() if "untrained_nats" in x]:
+    if untrained := [x[before] for x in results.values() if before in x]:
         print(f"before   {mean_and_spread(untrained)} nats, untrained")
     if nats:
         over = f"mean ± s.d. of {len(nats)} seeds" if len(nats) > 1 else "one seed"
         print(f"score    {mean_and_spread(list(nats.values()))} nats, {over}")
+    if kind != "nats":
+        print(_ONLY_THE_MODELS)
     print(f"files    {workdir.absolute()}")
     if failed:
         raise empjax.EmpjaxError("\n".join(f"seed {seed}: {why}" for seed, why in failed.items()))

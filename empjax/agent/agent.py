@@ -143,7 +143,10 @@ class Agent(struct.PyTreeNode):
     @full_precision()
     def density(self, features: jax.Array, outcome: jax.Array) -> Density:
         """Returns q(· | c0, o_n), from c0's features and the evaluator's outcome."""
-        return self.spec.posterior_module().apply(self.posterior, features, outcome)
+        spec, weights = self.spec, self.posterior
+        if "embedded" in weights:  # It was fitted inside a learned model, which shows no pixels.
+            spec, weights, outcome = spec.embedded(), weights["embedded"], self.embed(outcome)
+        return spec.posterior_module().apply(weights, features, outcome)
 
     @full_precision()
     def raw_action(self, skillset: Skillset, context: Context, skill: ArrayLike) -> jax.Array:

@@ -116,6 +116,22 @@ class Spec:
         """Returns the length of an observation as the encoder gets it."""
         return sum(map(self._embedded_size, self.observations.parts))
 
+    def embedded(self) -> "Spec":
+        """Returns the spec of the same agent, if it observed embeddings in place of images."""
+        parts = (
+            Part(part.name, (self._embedded_size(part),)) if part.image else part
+            for part in self.observations.parts
+        )
+        return dataclasses.replace(self, observations=Observations(tuple(parts)))
+
+    def embedded_entries(self) -> np.ndarray:
+        """Returns the flat entry behind each embedded one. For an image, that is its first."""
+        found, first = [], 0
+        for part in self.observations.parts:
+            found.append(first + np.arange(self._embedded_size(part)) * (not part.image))
+            first += math.prod(part.layout)
+        return np.concatenate(found)
+
     def shows_observation(self) -> bool:
         """Returns whether the representation starts with the embedded observation itself."""
         return self.encoder in ("gated", "mixed", "identity")

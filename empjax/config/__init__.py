@@ -4,13 +4,14 @@ from . import families
 from .checks import checked, differences, flatten, from_saved, nest, override
 from .files import load_config
 from .settings import SEEDS
-from .variants import VARIANTS, build, check_applied
+from .variants import VARIANTS, build, check_applied, check_model, with_variant
 
 __all__ = [
     "SEEDS",
     "VARIANTS",
     "build",
     "check_applied",
+    "check_model",
     "checked",
     "differences",
     "families",
@@ -19,4 +20,5 @@ __all__ = [
     "load_config",
     "nest",
     "override",
+    "with_variant",
 ]

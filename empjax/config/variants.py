@@ -163,6 +163,10 @@ VARIANTS = {
         },
         ("paper_nets",),
     ),
+    "model": Variant(
+        "trains inside a learned model of the world, from few real steps; with any method",
+        {"model.enabled": True},
+    ),
     "markov": Variant("ablation: no memory", {"agent.memory": False}),
     "fixed": Variant("ablation: the encoder is never trained", {"training.encoder_rate": 0.0}),
     "identity": Variant("ablation: the context is the observation", {"agent.encoder": "identity"}),
@@ -231,7 +235,25 @@ def build(
     flat = {key: value for layer in layers for key, value in layer.items()}
     if "smoke" in names:
         flat["ensemble.steps"] = min(flat["ensemble.steps"], 2)
+        if "model" in names:
+            flat |= {"model.rounds": 2, "model.fit_steps": 40}
     return nest(flat | {"variants": names})
+
+
+def with_variant(config: ConfigDict, name: str) -> ConfigDict:
+    """Adds a variant to a config that has been loaded, without any world's own tuning for it."""
+    names = _parse(",".join(x for x in (*config.variants, name) if x in VARIANTS))
+    return override(config, VARIANTS[name].settings | {"variants": names})
+
+
+def check_model(config: ConfigDict) -> None:
+    """Refuses settings of a learned model in a run that would not use one."""
+    for key, value in flatten(config.model, "model.").items():
+        if value != DEFAULTS[key] and not config.model.enabled:
+            raise EmpjaxError(
+                f"{key} has no effect without the variant `model`. Add it, as in "
+                "--config=NAME:direct,model."
+            )
 
 
 def for_td(config: ConfigDict, long_skills: bool) -> ConfigDict:

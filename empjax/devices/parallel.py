@@ -185,6 +185,13 @@ def sharded_map(fn: Callable[[PyTree], PyTree], xs: PyTree, chunk: int) -> PyTre
     return jax.tree.map(lambda y: jax.lax.all_gather(y, AXIS, tiled=True)[:count], ys)
 
 
+def unpadded(count: int, chunk: int) -> int:
+    """Returns the most items, up to `count`, of which `sharded_map` would compute none twice."""
+    devices, chunk = jax.device_count(), chunk * (1 if on_cpu() else ACCELERATOR_CHUNKS)
+    fits = (x for x in range(count, 0, -1) if x % (devices * -(-x // (devices * chunk))) == 0)
+    return next(fits, count)
+
+
 def sharded_grad(
     loss: Callable[[Params, PyTree], PyTree], params: Params, xs: PyTree
 ) -> tuple[Params, PyTree]:

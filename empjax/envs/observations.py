@@ -97,7 +97,7 @@ class Observations:
             images: Whether arrays that look like images are read as such.
         """
         parts, declared = [], _spaces(space)
-        for name, leaf in _by_name(example).items():
+        for name, leaf in by_name(example).items():
             integer, shape = _is_integer(leaf.dtype), tuple(leaf.shape)
             if not (integer or jnp.issubdtype(leaf.dtype, jnp.floating)):
                 raise EmpjaxError(
@@ -143,7 +143,7 @@ class Observations:
         return np.concatenate([np.full(math.prod(part.layout), part.image) for part in self.parts])
 
     def flatten(self, observation: Observation) -> jax.Array:
-        values = _by_name(observation) if self.parts[0].name else {"": observation}
+        values = by_name(observation) if self.parts[0].name else {"": observation}
         if missing := [part.name for part in self.parts if part.name not in values]:
             raise EmpjaxError(f"The observation lacks {missing[0]!r}. Expected {self.shapes}.")
         return jnp.concatenate([part.flatten(values[part.name]) for part in self.parts])
@@ -199,7 +199,8 @@ def _is_integer(dtype: Any) -> bool:
     return bool(jnp.issubdtype(dtype, jnp.integer) or jnp.issubdtype(dtype, jnp.bool_))
 
 
-def _by_name(tree: PyTree, is_leaf: Any = None) -> dict[str, Any]:
+def by_name(tree: PyTree, is_leaf: Any = None) -> dict[str, Any]:
+    """Returns the arrays of an observation, by the names of its parts."""
     leaves = jax.tree.leaves_with_path(tree, is_leaf or _is_list_of_numbers)
     return {jax.tree_util.keystr(path, simple=True, separator="."): x for path, x in leaves}
 
@@ -214,7 +215,7 @@ def _spaces(space: Space) -> dict[str, Space]:
     def tree(space: Space) -> Any:
         return jax.tree.map(tree, space.spaces) if hasattr(space, "spaces") else space
 
-    return _by_name(tree(space), lambda x: False)
+    return by_name(tree(space), lambda x: False)
 
 
 def _as_categories(part: Part, space: Space) -> Part | None:

@@ -54,6 +54,23 @@ def resolve(
     return nest(flatten(config.to_dict() | {"world": rules.completed(world, defaults)}))
 
 
+def without_world(config: ConfigDict, name: str) -> ConfigDict:
+    """As `resolve`, with no environment. The config of a paper's world lends only its lengths."""
+    lengths: Values = dict(zip(LENGTHS, registry.DEFAULT_LENGTHS, strict=True))
+    world = config.world.to_dict()
+    if config.world.name in registry.WORLDS:
+        env, params = registry.make(config.world.name)
+        own = {
+            k: WORLD_PARAMS[k].checked(k, x)
+            for k, x in world["params"].items()
+            if k in WORLD_PARAMS and hasattr(params, k)
+        }
+        lengths = dict(zip(LENGTHS, env.lengths(_with(params, own)), strict=True))
+    world |= {key: x for key, x in lengths.items() if world[key] is None}
+    world |= {"name": name, "params": {}, "eval_params": {}}
+    return nest(flatten(config.to_dict() | {"world": world}))
+
+
 def parameters(
     world: ConfigDict,
     env: Environment,

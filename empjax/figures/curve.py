@@ -18,9 +18,11 @@ PANEL, COLUMNS, DASHES = (4.6, 3.6), 3, ("-", "--", ":", "-.")
 
 
 def draw(axes: Axes, metrics: list[Line], result: Json) -> None:
-    points = [line for line in metrics if "eval_nats" in line]
-    x, y, error = ([p[name] for p in points] for name in ("iteration", "eval_nats", "eval_stderr"))
-    axes.errorbar(x, y, error, marker="o", markersize=4, label="held-out score")
+    for kind, label in (("eval", "held-out score"), ("model", "score inside the model")):
+        if points := [line for line in metrics if f"{kind}_nats" in line]:
+            names = "iteration", f"{kind}_nats", f"{kind}_stderr"
+            x, y, error = ([point[name] for point in points] for name in names)
+            axes.errorbar(x, y, error, marker="o", markersize=4, label=label)
     if result.get("ceiling"):
         axes.axhline(result["ceiling"], color="black", linewidth=1, label="ceiling")
     if result.get("published"):

@@ -11,7 +11,16 @@ from ..types import ArrayLike
 
 WARM_UP, LAST_RATE = 0.02, 0.01
 # These describe the world, the agent or the score. A method learns of them through its arguments.
-_NOT_THE_METHODS = ("seed", "log_every", "method", "variants", "world", "agent", "evaluation")
+_NOT_THE_METHODS = (
+    "seed",
+    "log_every",
+    "method",
+    "variants",
+    "world",
+    "agent",
+    "model",
+    "evaluation",
+)
 
 
 @jax.tree_util.register_pytree_node_class

@@ -57,6 +57,8 @@ def default_path(config: ConfigDict, identity: Identity, several: bool = False) 
         del settings[section][name]
     for section in (name for name, readers in SECTIONS.items() if config.method not in readers):
         del settings[section]
+    if not config.model.enabled:
+        del settings["model"]
     text = json.dumps([settings, identity.passed], sort_keys=True)
     world = re.sub(r"[^\w.-]+", "_", config.world.name).lstrip(".")
     parts = [world, *config.variants, "seeds" if several else f"seed{config.seed}"]
@@ -85,6 +87,13 @@ class RunDirectory:
 
     def write(self, name: str, content: Json) -> None:
         self._replace(name, json.dumps(content, indent=2) + "\n")
+
+    def write_bytes(self, name: str, data: bytes) -> None:
+        """Replaces a file all at once, so that a crash leaves either the old one or the new."""
+        partial = self.path / f"{name}.tmp"
+        partial.parent.mkdir(exist_ok=True)
+        write_durably(partial, data)
+        partial.replace(self.path / name)
 
     def metrics(self) -> list[Line]:
         """Returns the lines of metrics.jsonl, but for a last one that is half written."""
@@ -213,6 +222,4 @@ class RunDirectory:
             raise OtherRunError(f"{self.path} holds a run with another config:{listed}\n{remedy}")
 
     def _replace(self, name: str, text: str) -> None:
-        partial = self.path / f"{name}.tmp"
-        write_durably(partial, text.encode())
-        partial.replace(self.path / name)
+        self.write_bytes(name, text.encode())

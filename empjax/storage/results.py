@@ -97,7 +97,8 @@ def _read(folder: RunDirectory) -> tuple[Record, Record]:
     config |= flatten(stored.get("constants", {}), "own.constants.")
     if not folder.has("result.json"):
         raise EmpjaxError("it is unfinished.")
-    if not isinstance((result := flatten(folder.read("result.json"))).get("nats"), int | float):
+    result = flatten(folder.read("result.json"))
+    if not any(isinstance(result.get(name), int | float) for name in ("nats", "model_nats")):
         raise EmpjaxError("its result.json has no score.")
     return config, result | config | {"path": str(folder.path)}
 

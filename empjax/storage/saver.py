@@ -35,7 +35,8 @@ class Saver:
             self.pending.result()  # A failed save stops the run now, and not at the next one.
         self.unsaved = snapshot
         self.folder.append_metrics(snapshot.line)
-        if "eval_nats" in snapshot.line or time.monotonic() > self.saved_at + SAVE_EVERY_SECONDS:
+        scored = {"eval_nats", "model_nats"} & set(snapshot.line)
+        if scored or time.monotonic() > self.saved_at + SAVE_EVERY_SECONDS:
             self._start(snapshot)
 
     def flush(self) -> None:

@@ -27,7 +27,7 @@ def train(trainer: Trainer, starts: dict[int, Snapshot], began: float) -> Iterat
     def record(seed: int, iteration: int, state: State, sums: dict[str, float]) -> Event:
         last = live.pop(seed)
         try:
-            line, posterior = curve.measure(problem, seed, last, iteration, state, sums)
+            line, posterior = curve.measure(trainer, seed, last, iteration, state, sums)
         except EmpjaxError as error:
             return seed, error
         spent["seconds"] = time.perf_counter() - began

@@ -2,6 +2,7 @@
 
 import dataclasses
 import functools
+import os
 
 import flax.linen as nn
 import jax
@@ -11,6 +12,7 @@ from .. import config as configs
 from ..agent import Agent, Spec
 from ..agent.own_networks import check_posterior, encoder_size
 from ..config.settings import HISTORIES
+from ..devices import parallel
 from ..envs import checks, registry, statistics, world_settings
 from ..envs.actions import Actions
 from ..envs.adapters.gymnasium.source import Source
@@ -20,9 +22,12 @@ from ..envs.task import HistoryFunction, Task
 from ..errors import EmpjaxError
 from ..methods import METHODS, Method
 from ..methods.base import EmpowermentMethod
+from ..models import files, spaces
+from ..models.log import Log
 from ..networks.embedders import KeypointEmbedder
 from ..storage import behaviour
 from ..storage.directory import Identity
+from ..storage.files import PathLike, local_path
 from ..storage.identity import constants, digest
 from ..types import Environment, EnvParams, Json
 
@@ -35,6 +40,9 @@ class Problem:
         method: With the config's settings.
         task: For training. `evaluation_task` is for scores and figures.
         spec: The agent's.
+        data: The logged episodes, in the task's shapes, if the user gave any.
+        has_world: There is an environment. With data there is one only if `env` is given, or if
+            `named` says that the user chose `config.world.name`. Else the tasks have only spaces.
     """
 
     def __init__(
@@ -48,6 +56,8 @@ class Problem:
         posterior: nn.Module | None = None,
         init_from: Agent | None = None,
         method: Method | None = None,
+        data: PathLike | None = None,
+        named: bool = False,
     ):
         if not isinstance(init_from, Agent | None):
             raise EmpjaxError(f"init_from takes an agent, not {init_from!r:.80}. Use empjax.load.")
@@ -59,22 +69,37 @@ class Problem:
         config.agent.encoder = _own_or(config.agent.encoder, "encoder", encoder)
         config.method = _own_or(config.method, "method", method)
 
-        name = config.world.name if env is None else None
-        env = registry.find(config.world.name) if env is None else registry.adopt(env)
-        self.config = config = world_settings.resolve(
-            config, env, env_params, eval_env_params, name
-        )
+        self.data = None if data is None else _read(data)
+        if self.data and not config.model.enabled:
+            config = configs.with_variant(config, "model")
+        configs.check_model(config)
+        named = named and config.world.name != spaces.NO_WORLD
+        self.has_world = not self.data or env is not None or named
         history = history_of(config.world.history, history)
-        lengths = config.world.history_steps, config.world.skill_steps
-        params = world_settings.parameters(config.world, env, env_params, eval_env_params)
-        self.task = self.evaluation_task = registry.make_task(env, params[0], lengths, history)
-        if digest(params[0]) != digest(params[1]):
-            self.evaluation_task = registry.make_task(env, params[1], lengths, history)
+        if self.data and not self.has_world:
+            self.config = config = world_settings.without_world(config, spaces.NO_WORLD)
+            lengths = config.world.history_steps, config.world.skill_steps
+            self.task = self.evaluation_task = Task(
+                spaces.NoWorld(self.data), None, *lengths, history
+            )
+        else:
+            name = config.world.name if env is None else None
+            env = registry.find(config.world.name) if env is None else registry.adopt(env)
+            self.config = config = world_settings.resolve(
+                config, env, env_params, eval_env_params, name
+            )
+            lengths = config.world.history_steps, config.world.skill_steps
+            params = world_settings.parameters(config.world, env, env_params, eval_env_params)
+            self.task = self.evaluation_task = registry.make_task(env, params[0], lengths, history)
+            if digest(params[0]) != digest(params[1]):
+                self.evaluation_task = registry.make_task(env, params[1], lengths, history)
         method, own = _method(config, method), method
         images = config.agent.keypoints != 0 and bool(self.task.observations().images)
         self.config = method.suited(config, images)
         self.method = _configured(method, self.config, posterior, self.task)
         self.spec = self._spec(encoder, posterior)
+        if config.model.enabled:
+            self._prepare_model()
         self._code = {"encoder": encoder, "posterior": posterior, "method": own and type(own)}
         self._code |= {"history": history if callable(history) else None}
         self._code |= {"env": None if self.task.abilities.scales else code_of(env)}
@@ -86,6 +111,8 @@ class Problem:
         passed: Json = {name: digest(x) for name, x in code.items()}
         if self.init_from is not None:
             passed["init_from"] = digest((self.init_from.params, self.init_from.statistics))
+        if self.data:
+            passed["data"] = self.data.digest()
         if "method" in code:
             passed["method.name"] = type(self.method).__name__
             for name, value in self.method.hyperparameters().items():
@@ -103,8 +130,11 @@ class Problem:
     @functools.cached_property
     def statistics(self) -> Statistics:
         """Checks and measures the world, for a new run. One that has begun keeps what it stored."""
+        return self.measured(self.init_from.statistics if self.init_from else None)
+
+    def measured(self, inherited: Statistics | None) -> Statistics:
+        """As `statistics`, for an agent that keeps the centre and the scale of `inherited`."""
         configs.check_applied(self.config)
-        inherited = self.init_from.statistics if self.init_from else None
         if self.spec.aims and (self.task.abilities.scales or self.spec.observations.images):
             raise EmpjaxError(
                 "The linear posterior is for long skills in your own worlds, with no images. "
@@ -144,6 +174,25 @@ class Problem:
         """Returns an agent that has weights only if the run starts from another's."""
         params = jax.device_get(self.init_from.params) if self.init_from else {}
         return Agent(spec or self.spec, params, found)
+
+    def _prepare_model(self) -> None:
+        spec, task, settings = self.spec, self.task, self.config.model
+        if spec.own_encoder and spec.observations.images:
+            raise EmpjaxError(
+                "A learned model predicts no pixels, so it cannot serve your own encoder of "
+                "images. Leave out encoder=, or the variant `model`."
+            )
+        if self.data:
+            self.data = spaces.conformed(self.data, task, spec.observations, spec.actions)
+            spaces.require_enough(self.data, task.episode_steps)
+        elif settings.real_steps < (
+            fewest := spaces.FEWEST_EPISODES * settings.rounds * task.episode_steps
+        ):
+            raise EmpjaxError(
+                f"model.real_steps is {settings.real_steps:,}, but {settings.rounds} rounds of "
+                f"{spaces.FEWEST_EPISODES} episodes take {fewest:,}. Raise it, or lower "
+                "model.rounds."
+            )
 
     def _spec(self, encoder: nn.Module | None, posterior: nn.Module | None) -> Spec:
         """Traces the user's code, and returns the agent's spec."""
@@ -203,6 +252,13 @@ def history_of(name: str, given: str | HistoryFunction | None) -> str | HistoryF
     return registry.import_named(name)
 
 
+def _read(data: PathLike) -> Log:
+    if not isinstance(data, str | os.PathLike):
+        raise EmpjaxError(f"data= takes the path of a file, not {data!r:.80}. Use np.savez.")
+    parallel.use_all_cores()
+    return files.read(local_path(data))
+
+
 def _own_or(setting: str, argument: str, given: object) -> str:
     """Returns "own" if the user passed `argument`, and otherwise the config's `setting`."""
     if given is None and setting == "own":
@@ -218,10 +274,11 @@ def code_of(env: Environment) -> object:
 def _configured(
     method: Method, config: ConfigDict, posterior: nn.Module | None, task: Task
 ) -> Method:
-    if method.copies_states and task.abilities.host_batch:
+    if method.copies_states and task.abilities.host_batch and not config.model.enabled:
         raise EmpjaxError(
             f"This method runs several skills from one state, and the state of {task.name} cannot "
-            "be copied. Use the variant `td`, as in --config=custom:td, or a baseline."
+            "be copied. Use the variant `td`, as in --config=custom:td, or a baseline. With "
+            "the variant `model`, this method trains in a learned copy of the world."
         )
     return method.configured(config, posterior)
 

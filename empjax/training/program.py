@@ -20,7 +20,7 @@ from ..envs.task import Task
 from ..errors import EmpjaxError
 from ..methods import Method, Schedule
 from ..storage.snapshots import Snapshot
-from ..types import LearnerState, Metrics, PyTree
+from ..types import LearnerState, Line, Metrics, PyTree
 from . import seeds
 from .problem import Problem
 
@@ -30,9 +30,13 @@ State = tuple[Agent, LearnerState]
 
 def initial(method: Method, task: Task, blank: Agent, seed: jax.Array) -> State:
     """Returns the agent that a run starts from, and its learner. `blank` may have no weights."""
-    keys = seeds.first_keys(seed)
-    agent = blank if blank.params else Agent.create(keys[0], blank.spec, blank.statistics)
-    return agent, method.init(keys[1], task, agent)
+    agent = first_agent(blank, seed)
+    return agent, method.init(seeds.first_keys(seed)[1], task, agent)
+
+
+def first_agent(blank: Agent, seed: jax.Array) -> Agent:
+    key = seeds.first_keys(seed)[0]
+    return blank if blank.params else Agent.create(key, blank.spec, blank.statistics)
 
 
 def advance(
@@ -59,11 +63,19 @@ def advance(
 class Trainer:
     """Trains `plan.size` seeds of a problem at a time, for agents in the form of `blank`.
 
-    Building one traces the method and starts to compile it in the background.
+    Building one traces the method and starts to compile it in the background. `shared` is a method
+    and a task to train with, in place of the problem's.
     """
 
-    def __init__(self, problem: Problem, blank: Agent, plan: parallel.Plan):
-        self.problem, self.plan, self.shared = problem, plan, (problem.method, problem.task)
+    def __init__(
+        self,
+        problem: Problem,
+        blank: Agent,
+        plan: parallel.Plan,
+        shared: tuple[Method, Task] | None = None,
+    ):
+        self.problem, self.plan = problem, plan
+        self.shared = shared or (problem.method, problem.task)
         own = problem.config.method == "own"
         with checks.tracing(type(problem.method).__name__) if own else contextlib.nullcontext():
             self.shapes = _initial().eval_shape(*self.shared, blank, np.uint32(0))
@@ -87,16 +99,23 @@ class Trainer:
         self, runs: Sequence[tuple[int, Snapshot, int]]
     ) -> list[tuple[State, dict[str, float]]]:
         """Takes each (seed, snapshot, end) up to the iteration `end`, and sums its metrics."""
+        return self.run(
+            [
+                (seed, (x.agent.replace(posterior=None), x.learner), x.iteration, end)
+                for seed, x, end in runs
+            ]
+        )
+
+    def run(
+        self, runs: Sequence[tuple[int, State, int, int]]
+    ) -> list[tuple[State, dict[str, float]]]:
+        """Calls the compiled loop for each (seed, state, first iteration, end)."""
         # A place that no seed takes repeats the first seed's work.
         rows = [
-            (
-                np.uint32(seed),
-                (x.agent.replace(posterior=None), x.learner),
-                *np.array([x.iteration, end], np.int32),
-            )
-            for seed, x, end in (runs[index % len(runs)] for index in range(self.plan.size))
+            (np.uint32(seed), state, *np.array(ends, np.int32))
+            for seed, state, *ends in (runs[index % len(runs)] for index in range(self.plan.size))
         ]
-        with parallel.one_blas_thread(), self.problem.task.simulator.running():
+        with parallel.one_blas_thread(), self.shared[1].simulator.running():
             found = self.program(self.shared, *jax.tree.map(lambda *x: np.stack(x), *rows))
             states, sums = jax.device_get(found)
         return [
@@ -106,6 +125,14 @@ class Trainer:
             )
             for i in range(len(runs))
         ]
+
+    def progress(self, iteration: int, state: State) -> Line:
+        """Returns what a line of metrics says of the steps so far."""
+        return {"env_steps": iteration * self.problem.method.env_steps(self.shared[1], state[0])}
+
+    def in_model(self, state: State) -> tuple[Task, Agent] | None:
+        """Returns the learned model that training uses, if any, and the agent as it acts there."""
+        return None
 
     def _stacked_shapes(self) -> PyTree:
         one = np.uint32(0), self.shapes, np.int32(0), np.int32(0)

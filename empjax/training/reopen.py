@@ -8,6 +8,7 @@ from ..config.settings import HISTORIES
 from ..envs import checks, registry, world_settings
 from ..envs.task import HistoryFunction, Task
 from ..errors import EmpjaxError
+from ..models.spaces import NO_WORLD
 from ..storage import behaviour
 from ..storage.directory import Identity, RunDirectory
 from ..storage.identity import constants, digest
@@ -48,6 +49,10 @@ def world_of(
         history: The `module:function` that the user gave, if any.
     """
     saved = folder.config().world
+    if saved.name == NO_WORLD and not world:
+        raise EmpjaxError(
+            "This run learned from data, with no environment. Name one, with --world."
+        )
     if ":" in saved.name and not world:
         raise _name_it("world", saved.name)
     if saved.history not in HISTORIES and not history:

@@ -19,6 +19,7 @@ from . import curve, seeds
 from .problem import Problem
 
 _FROM_THE_LAST_LINE = ("env_steps", "compile_seconds", "train_seconds", "seconds")
+_OF_A_MODEL = ("real_steps", "model_steps", "model_nats", "model_stderr", "score_steps")
 
 
 @dataclasses.dataclass(frozen=True)
@@ -30,7 +31,7 @@ class Run:
     result: Json
     config: ConfigDict = dataclasses.field(repr=False)
     workdir: Path | None
-    task: Task = dataclasses.field(repr=False)  # The one that the agent was scored on.
+    task: Task | None = dataclasses.field(repr=False)  # The real world of the score, if any.
 
 
 def conclude(
@@ -45,9 +46,9 @@ def conclude(
         "method": type(problem.method).__name__ if config.method == "own" else config.method,
         "variants": list(config.variants),
         "seed": seed,
-        "nats": last["eval_nats"],
-        "nats_stderr": last["eval_stderr"],
-        "untrained_nats": end.metrics[0]["eval_nats"],
+        "nats": last.get("eval_nats"),
+        "nats_stderr": last.get("eval_stderr"),
+        "untrained_nats": end.metrics[0].get("eval_nats"),
         "ceiling": task.abilities.ceiling,
         "published": task.abilities.published,
         **statistics.report(agent.statistics, agent.spec.observations, config.world.outcome),
@@ -59,6 +60,9 @@ def conclude(
         "finished": datetime.datetime.now().astimezone().isoformat(" ", "seconds"),
         "probe": probes.scores(traces[0], task.history_steps) if traces else {},
     }
+    found |= {name: last[name] for name in _OF_A_MODEL if name in last}
+    if not problem.has_world:
+        return found | {"untrained_model_nats": end.metrics[0]["model_nats"]}, traces
     if episodes := curve.score_episodes(problem, agent):
         found["score_episodes"] = episodes
     key = seeds.evaluation_key(seed, config.iterations + 1)
@@ -70,9 +74,16 @@ def conclude(
 
 
 def draw(
-    folder: RunDirectory, problem: Problem, end: Snapshot, result: Json, traces: list[probes.Traces]
+    folder: RunDirectory,
+    task: Task,
+    agent: Agent,
+    end: Snapshot,
+    result: Json,
+    traces: list[probes.Traces],
 ) -> None:
-    drawn = figures.of_run(problem.evaluation_task, end.agent, end.metrics, result, traces)
+    posterior = end.agent.posterior
+    agent = agent.replace(posterior=posterior.get("embedded", posterior))
+    drawn = figures.of_run(task, agent, end.metrics, result, traces)
     figures.save(folder.figures, drawn)
 
 

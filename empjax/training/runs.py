@@ -22,9 +22,11 @@ from ..storage.saver import Saver
 from ..storage.snapshots import Snapshot, Stored
 from ..types import Json, Line, PyTree
 from . import curve, loop, result
+from .experience import Experience
 from .problem import Problem
 from .program import Trainer
 from .result import Run
+from .rounds import ModelTrainer
 
 Callback = Callable[[Line], object]
 log = logging.getLogger("empjax")
@@ -69,7 +71,10 @@ class _Trainers:
     """Builds a trainer when one is first needed. A finished run needs none."""
 
     def __init__(self, problem: Problem, seeds: int):
-        self.problem, self.plan = problem, parallel.plan(seeds)
+        self.problem, self.plan = (
+            problem,
+            parallel.plan(1 if problem.config.model.enabled else seeds),
+        )
         self._built: dict[PyTree, Trainer] = {}
 
     def for_agents_like(self, blank: Agent) -> Trainer:
@@ -87,7 +92,8 @@ def _run(
 ) -> dict[int, Run | Exception]:
     """Trains each seed of `folders`. One that fails gives its error, and the others go on."""
     began, trainers, waiting = time.perf_counter(), _Trainers(problem, len(folders)), list(folders)
-    if hosts.on_first(lambda: fresh or not all(x and x.holds_a_run() for x in folders.values())):
+    new = hosts.on_first(lambda: fresh or not all(x and x.holds_a_run() for x in folders.values()))
+    if new and not problem.config.model.enabled:  # A model's real steps need a directory first.
         # Measuring and tracing now find any fault before a file is written.
         trainers.for_agents_like(problem.blank_agent(problem.statistics))
     ended: dict[int, Run | Exception] = {}
@@ -140,7 +146,9 @@ class _Seed:
             self.saver = stack.enter_context(Saver(folder)) if hosts.is_first() else None
         # A run that has begun keeps the spec and the statistics that it stored.
         spec = dataclasses.replace(spec, own_encoder=self.problem.spec.own_encoder)
-        statistics = stored.agent(spec).statistics if stored else self.problem.statistics
+        modelled = self.config.model.enabled
+        self.experience = Experience(self.problem, seed, folder) if modelled else None
+        statistics = (stored.agent(spec) if stored else self.experience or self.problem).statistics
         self.blank = self.problem.blank_agent(statistics, spec)
         if not stored:
             self.start = self.untrained
@@ -150,8 +158,10 @@ class _Seed:
         else:
             self.start, self.result = self._resume(stored), None
 
-    @property
+    @functools.cached_property
     def trainer(self) -> Trainer:
+        if self.experience:
+            return ModelTrainer(self.experience, self.blank)
         return self.trainers.for_agents_like(self.blank)
 
     @functools.cached_property
@@ -168,11 +178,14 @@ class _Seed:
             untrained = self.untrained.agent if self.folder else None
             self.result, traces = result.conclude(self.problem, self.seed, snapshot, untrained)
             if self.saver and self.folder:
-                result.draw(self.folder, self.problem, snapshot, self.result, traces)
+                scene = self.problem.evaluation_task, snapshot.agent
+                if not self.problem.has_world:
+                    scene = self.trainer.in_model(snapshot[:2]) or scene
+                result.draw(self.folder, *scene, snapshot, self.result, traces)
                 self.saver.flush()
                 self.folder.write("result.json", self.result)
         agent, path = result.detached(snapshot.agent), self.folder.path if self.folder else None
-        task = self.problem.evaluation_task
+        task = self.problem.evaluation_task if self.problem.has_world else None
         return Run(agent, snapshot.metrics, self.result, self.config, path, task)
 
     def _open(

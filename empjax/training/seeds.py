@@ -9,7 +9,7 @@ import numpy as np
 
 from ..types import ArrayLike, Key
 
-_INIT, _TRAIN, _EVALUATE = range(3)
+_INIT, _TRAIN, _EVALUATE, _MODEL = range(4)
 
 
 def first_keys(seed: ArrayLike) -> Key:
@@ -23,6 +23,11 @@ def training_key(seed: ArrayLike, iteration: ArrayLike) -> Key:
 
 def evaluation_key(seed: int, iteration: int) -> Key:
     return jax.random.fold_in(_key(np.uint32(seed), _EVALUATE), iteration)
+
+
+def model_key(seed: int, use: int) -> Key:
+    """Returns the key of a round of real episodes or, for a `use` under 0, of first weights."""
+    return jax.random.fold_in(_key(np.uint32(seed), _MODEL), np.int32(use))
 
 
 def _key(seed: ArrayLike, use: int) -> Key:

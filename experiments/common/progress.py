@@ -74,14 +74,14 @@ class _Display(logging.Handler):
         seed = f"seed {line['seed']}, " if "seed" in line else ""
         done = self.reached[seed] = line["iteration"]
         score = self.scores.get(seed, "no score yet")
-        if "eval_nats" in line:
-            score = f"{line['eval_nats']:z.2f} nats"
+        if (nats := line.get("eval_nats", line.get("model_nats"))) is not None:
+            score = f"{nats:z.2f} nats{'' if 'eval_nats' in line else ' in the model'}"
             self.scores[seed] = f"{score} at iteration {done}"
         left = (line["seconds"] - line["compile_seconds"]) * (self.iterations - done) / max(done, 1)
         status = f"{score}, {tqdm.format_interval(left)} left" if done else score
         where = "" if self.terminal else f"iteration {done}/{self.iterations}: "
         self.status, self.bar.n = seed + where + status, sum(self.reached.values())
-        self._draw(now="eval_nats" in line)
+        self._draw(now=nats is not None)
 
     def tick(self) -> None:
         while not self.ended.wait(1):

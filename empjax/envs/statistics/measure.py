@@ -64,11 +64,11 @@ def measure(
         inherited: The statistics of an earlier agent, whose weights need its centre and scale.
         scored: The settings `evaluation.outcome` and `evaluation.resolution`.
     """
-    names, groups = _groups(observations)
-    chosen = None if outcome is None else [_select(item, names) for item in outcome]
-    given = _resolutions(resolution, chosen, names)
-    scored_chosen = chosen if scored[0] is None else [_select(item, names) for item in scored[0]]
-    scored_given = given | _resolutions(scored[1], scored_chosen, names)
+    names, groups = groups_of(observations)
+    chosen = None if outcome is None else [select(item, names) for item in outcome]
+    given = resolutions(resolution, chosen, names)
+    scored_chosen = chosen if scored[0] is None else [select(item, names) for item in scored[0]]
+    scored_given = given | resolutions(scored[1], scored_chosen, names)
     player, pixels = Player(tasks, actions, observations), observations.pixels()
     pairs, history = _play_skills(player), tasks[0].history_steps
     values = pairs.values.reshape(-1, *pairs.values.shape[2:])
@@ -77,21 +77,21 @@ def measure(
     differences = (during[0::2] - during[1::2]) / np.float32(np.sqrt(2))
     differences[np.abs(differences) <= 2 * np.spacing(np.abs(during[0::2]))] = 0
     effects = np.array([robust.spread(differences[..., at]) for at in groups])
-    effect = _by_entry(effects, groups)
+    effect = by_entry(effects, groups)
     left_out = _left_out(player, during, names, groups, effects, chosen)
 
     # Entries that repeat each other share one entry's weight and resolution. Those that actions
     # cannot move share the weight of a few, or their noise would drown the rest.
-    alone = _by_entry([len(at) == 1 for at in groups], groups) > 0
+    alone = by_entry([len(at) == 1 for at in groups], groups) > 0
     repeats = _repeats(differences, effect * alone * (left_out == 0))
     bystanders = alone & (effect == 0) & (np.ptp(values, axis=(0, 1)) > 0)
     crowd = bystanders.sum() * max(1, bystanders.sum() / FEW_BYSTANDERS)
     sharing = np.sqrt(np.maximum(1, np.where(bystanders, crowd, repeats) / 2))
 
-    centre, scale = _normalisers(values, groups, pixels)
+    centre, scale = normalisers(values, groups, pixels)
     # A drift says only what time it is, and at full size it would drive the memory at every step.
     trend = np.median(during, 0, keepdims=True)
-    spread = _by_entry([robust.spread(during[..., at] - trend[..., at]) for at in groups], groups)
+    spread = by_entry([robust.spread(during[..., at] - trend[..., at]) for at in groups], groups)
     drifts = np.ptp(trend[0], axis=0) > np.maximum(DRIFT * effect, start.WIDE * spread)
     scale *= np.where(drifts & alone & (effect > 0), DRIFT, 1)
     found: Statistics = {"centre": centre, "scale": scale * sharing}
@@ -110,23 +110,23 @@ def measure(
             found["start_entries"] = places_in_context[entries].clip(0)
             found["start_weights"] = weights * sharing[entries]
         found |= start.motion(paths, plain_scale, sharing, effect * alone, places_in_context)
-    end_centre, end_scale = _normalisers(ends[:, None], groups, pixels)
+    end_centre, end_scale = normalisers(ends[:, None], groups, pixels)
     # An image keeps the encoder's scale, since training posteriors read it with the same weights.
     own = ~pixels & (np.ptp(ends, axis=0) > 0)
     found["outcome_centre"] = np.where(pixels, found["centre"], end_centre)
     found["outcome_scale"] = np.where(own, np.maximum(end_scale, effect) * sharing, found["scale"])
 
     default = RESOLUTION * np.sqrt(repeats) * np.where(effect > 0, moved, end_scale / 3)
-    found |= _outcome(left_out, default, given, names, groups)
+    found |= outcome_of(left_out, default, given, names, groups)
     if scored != (None, None):
         if scored[0] is not None:
             left_out = _left_out(player, during, names, groups, effects, scored_chosen)
-        own = _outcome(left_out, default, scored_given, names, groups)
+        own = outcome_of(left_out, default, scored_given, names, groups)
         found |= {f"score_{name}": x for name, x in own.items()}
     found = {
         k: np.asarray(x, np.int32 if k == "start_entries" else np.float32) for k, x in found.items()
     }
-    _tell(report(found, observations, outcome))
+    tell(report(found, observations, outcome))
     return found
 
 
@@ -144,7 +144,7 @@ def report(
         return {}
     statistics = for_score(statistics)
     found: Json = {"resolution": {}, "left_out": {}}
-    for name, (entry, *_) in zip(*_groups(observations), strict=True):
+    for name, (entry, *_) in zip(*groups_of(observations), strict=True):
         if statistics["outcome"][entry]:
             found["resolution"][name] = float(f"{statistics['resolution'][entry]:.4g}")
         elif "left_out" in statistics:
@@ -154,14 +154,14 @@ def report(
     return found
 
 
-def _outcome(
+def outcome_of(
     left_out: np.ndarray,
     default: np.ndarray,
     given: dict[str, float],
     names: list[str],
     groups: list[np.ndarray],
 ) -> Statistics:
-    stated = _by_entry([given.get(name, np.nan) for name in names], groups)
+    stated = by_entry([given.get(name, np.nan) for name in names], groups)
     resolution = np.where(np.isnan(stated), default, stated) * (left_out == 0)
     return {"left_out": left_out, "outcome": left_out == 0, "resolution": resolution}
 
@@ -181,9 +181,9 @@ def _play_skills(player: Player) -> Pairs:
     return pairs
 
 
-def _normalisers(values: np.ndarray, groups: list[np.ndarray], pixels: np.ndarray) -> np.ndarray:
+def normalisers(values: np.ndarray, groups: list[np.ndarray], pixels: np.ndarray) -> np.ndarray:
     found = [robust.centre_and_scale(values[..., at], pixels[at[0]]) for at in groups]
-    return np.array([_by_entry(column, groups) for column in zip(*found, strict=True)])
+    return np.array([by_entry(column, groups) for column in zip(*found, strict=True)])
 
 
 def _repeats(differences: np.ndarray, effect: np.ndarray) -> np.ndarray:
@@ -216,10 +216,10 @@ def _left_out(
             "echoes an action" if echo else "" if varies[at].any() else "constant"
             for at, echo in zip(groups, echoes, strict=True)
         ]
-    return _by_entry([REASONS.index(reason) for reason in reasons], groups)
+    return by_entry([REASONS.index(reason) for reason in reasons], groups)
 
 
-def _groups(observations: Observations) -> tuple[list[str], list[np.ndarray]]:
+def groups_of(observations: Observations) -> tuple[list[str], list[np.ndarray]]:
     """Returns the names that `world.outcome` uses, and the flat entries of each."""
     found: dict[str, list[int]] = {}
     for entry, name in enumerate(observations.names().tolist()):
@@ -227,20 +227,20 @@ def _groups(observations: Observations) -> tuple[list[str], list[np.ndarray]]:
     return list(found), [np.array(entries) for entries in found.values()]
 
 
-def _by_entry(values: Any, groups: list[np.ndarray]) -> np.ndarray:
+def by_entry(values: Any, groups: list[np.ndarray]) -> np.ndarray:
     found = np.zeros(sum(map(len, groups)))
     found[np.concatenate(groups)] = np.repeat(values, [len(at) for at in groups])
     return found
 
 
-def _select(item: str, names: list[str]) -> list[str]:
+def select(item: str, names: list[str]) -> list[str]:
     found = [name for name in names if name == item or name.startswith(f"{item}.")]
     if not found:
         raise unknown("entry in world.outcome:", item, names)
     return found
 
 
-def _resolutions(
+def resolutions(
     resolution: Sequence[float] | None, chosen: list[list[str]] | None, names: list[str]
 ) -> dict[str, float]:
     items = [[name] for name in names] if chosen is None else chosen
@@ -255,7 +255,7 @@ def _resolutions(
     return {name: value for item, value in zip(items, values, strict=True) for name in item}
 
 
-def _tell(found: Json) -> None:
+def tell(found: Json) -> None:
     for reason in REASONS[2:]:
         if names := [name for name, why in found["left_out"].items() if why == reason]:
             listed = ", ".join(names[:12]) + (", …" if len(names) > 12 else "")

@@ -15,6 +15,12 @@ def for_aiming(player: Player, skill_size: int) -> dict[str, np.ndarray]:
     steps, size = player.tasks[0].skill_steps, player.observations.size
     pairs = player.play(player.deal(player.count(steps), 2, steps))
     values = pairs.values[:, :, player.history_steps :].reshape(-1, steps + 1, size)
+    return aiming_scales(values, skill_size)
+
+
+def aiming_scales(values: np.ndarray, skill_size: int) -> dict[str, np.ndarray]:
+    """As `for_aiming`, from flat observations, (episodes, steps, entries)."""
+    size = values.shape[2]
     centre = np.median(values, (0, 1))
     step_size, scale = (
         np.array([robust.spread(x[..., entry]) or 1.0 for entry in range(size)], np.float32)
