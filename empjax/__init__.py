@@ -8,7 +8,7 @@ __version__ = "0.4.0"
 if TYPE_CHECKING:
     from . import methods
     from .agent import Agent
-    from .api import empowerment, evaluate, load, plot, train, train_seeds
+    from .api import empowerment, evaluate, load, plot, skill_env, train, train_seeds
     from .config import load_config
     from .envs.registry import make
     from .errors import EmpjaxError
@@ -35,6 +35,7 @@ __all__ = [
     "make",
     "methods",
     "plot",
+    "skill_env",
     "train",
     "train_seeds",
 ]

@@ -1,6 +1,7 @@
 """The public calls, which compose the rest."""
 
 import contextlib
+from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
 import flax.linen as nn
@@ -14,11 +15,13 @@ from .agent.own_networks import attach_encoder
 from .config.kinds import count
 from .config.settings import DEFAULTS, SETTINGS
 from .devices import parallel
-from .envs import checks
+from .envs import checks, registry
+from .envs.adapters.gymnasium import source
 from .envs.task import HistoryFunction
 from .errors import EmpjaxError
 from .evaluation import any_step, evaluator
 from .evaluation.empowerment import Estimate, estimate
+from .evaluation.reward import decisions
 from .methods import Method
 from .storage import directory, results, snapshots
 from .storage.files import PathLike, local_path
@@ -192,10 +195,48 @@ def empowerment(
         return estimate(keys, task, agent, any_step.posterior_for(task, agent), state, context)
 
 
-def plot(run: Run | list[Json]) -> "Figure":
+def skill_env(
+    agent: Agent,
+    env: Environment,
+    env_params: EnvParams | None = None,
+    *,
+    skill_steps: int | None = None,
+    features: bool = False,
+) -> tuple[Environment, EnvParams]:
+    """Returns an environment whose actions are the agent's skills, and its parameters.
+
+    A step runs one skill, or stops where the episode ends, and its reward is the sum of `env`'s.
+    A Gymnasium environment gives a Gymnasium one, with None for parameters. Any JAX environment
+    gives a gymnax one. docs/reward.md has examples.
+
+    Args:
+        agent: From `train` or `load`.
+        env: An environment with the agent's spaces, or a function that makes a Gymnasium one.
+        env_params: Its parameters; by default, `env.default_params`.
+        skill_steps: The steps of a skill; by default, as in training.
+        features: Observations are the agent's representation, in place of the environment's.
+    """
+    if not isinstance(agent, Agent):
+        raise EmpjaxError(f"Expected an agent, not {agent!r:.80}. Give run.agent, or load one.")
+    steps = SETTINGS["world.skill_steps"][1].checked("skill_steps", skill_steps)
+    steps, spec = steps or agent.skill_steps, agent.spec
+    if made := source.one(env, env_params):
+        from .evaluation.reward.gymnasium_env import SkillWrapper
+
+        return SkillWrapper(made, agent, steps, features), None
+    task = decisions.tallied(*registry.make_simulator(env, env_params), steps)
+    task.simulator.check(task.params)
+    checks.check_fits(task, spec.actions, spec.observations)
+    from .evaluation.reward.gymnax_env import SkillEnvironment
+
+    return SkillEnvironment(task, agent, features), task.params
+
+
+def plot(run: Run | list[Json], labels: Mapping[str, str] | None = None) -> "Figure":
     """Returns a matplotlib figure: a run's skills and curve, or the curve of lines of metrics.
 
-    Given the records of `load_results`, it compares their pooled curves.
+    Given the records of `load_results`, it compares their pooled curves. `labels` then has the
+    text to show in place of any label in the legend, or of a world's name.
     """
     if isinstance(run, Run):
         if run.task is None:
@@ -204,7 +245,7 @@ def plot(run: Run | list[Json]) -> "Figure":
             return figures.overview(run.task, run.agent, run.metrics, run.result)
     if isinstance(run, list) and all(isinstance(line, dict) for line in run):
         if run and all("label" in record for record in run):
-            return figures.of_sweep(results.curves_by_world(run))
+            return figures.of_sweep(results.curves_by_world(run), labels=labels)
         return figures.curve_alone(run)
     raise EmpjaxError(
         f"plot takes what train returns, lines of metrics or records, not {run!r:.80}."

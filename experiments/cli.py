@@ -25,7 +25,7 @@ COMMANDS = {
     "run": "train an agent",
     "evaluate": "score a trained agent again",
     "plot": "draw a run's figures, or compare the runs in a folder",
-    "downstream": "reach goals with a trained agent",
+    "downstream": "earn a world's reward, or reach goals, with a trained agent",
     "reproduce": "run both papers' experiments, and write a report",
     "benchmark": "measure speed and memory",
     "accelerator": "check a GPU or TPU against the CPU, and measure it",

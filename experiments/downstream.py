@@ -1,8 +1,9 @@
-"""Reaches goals with a finished run's frozen agent. Its checkpoint is never changed.
+"""Earns a world's reward, or reaches goals, with a finished run's frozen agent.
 
-usage: empjax downstream --workdir=DIR [--agents=NAME,...] [--updates=N]
+usage: empjax downstream --workdir=DIR [--task=reward|goals] [--agents=NAME,...] [flags]
 
-The same command again reads the results that it finds. docs/goals.md explains them.
+The checkpoint is never changed, and the same command again reads the results that it finds.
+docs/reward.md and docs/goals.md explain them.
 """
 
 import os
@@ -10,7 +11,7 @@ import sys
 from typing import Any
 
 import empjax
-from empjax.evaluation.goals import LEARNERS, UPDATES
+from empjax.evaluation import goals, reward
 
 from . import cli
 
@@ -18,25 +19,34 @@ from . import cli
 def main(argv: list[str]) -> None:
     values = cli.text_flags(
         workdir="the run directory",
+        task="reward or goals (default: goals in the papers' worlds, and the reward elsewhere)",
         agents="those to run (default: all that the world allows)",
-        updates=f"the length of each learner's training (default: {UPDATES})",
+        steps=f"reward: each learner's environment steps (default: {reward.STEPS})",
+        skill_steps="reward: the steps of a skill (default: as in training)",
+        updates=f"goals: the length of each learner's training (default: {goals.UPDATES})",
         output="where the results go (default: WORKDIR/downstream)",
         **cli.WORLD_FLAGS,
     )
-    agents = LEARNERS | {"skill_for": "the posterior picks the skill, with no training"}
-    listed = "".join(f"\n  {name:15} {text}" for name, text in agents.items())
-    cli.parse(values, argv, f"{__doc__}\nagents:{listed}")
+    looking_up = {"skill_for": "the posterior picks the skill, with no training"}
+    usage = __doc__
+    for task, agents in (("the reward", reward.LEARNERS), ("goals", goals.LEARNERS | looking_up)):
+        usage += f"\nagents for {task}:\n" + "".join(f"  {x:15} {agents[x]}\n" for x in agents)
+    cli.parse(values, argv, usage)
     if not values.workdir:
         raise empjax.EmpjaxError("Say which run to use, with --workdir=DIR.")
-    updates = UPDATES if values.updates is None else values.updates
-    own = {"output": values.output, "world": values.world, "history": values.history}
-    with cli.saving_when_stopped(lambda: "Any agents above are saved. Run the same command again."):
-        empjax.downstream(values.workdir, values.agents, updates=updates, callback=show, **own)
+    given = {name: values[name].value for name in values if name != "workdir"}
+    with cli.saving_when_stopped(lambda: "Finished agents are saved. Run the same command again."):
+        empjax.downstream(values.workdir, callback=show, **given)
     output = values.output or os.path.join(values.workdir, "downstream")
     print(f"{'files':15} {os.path.abspath(os.path.expanduser(output))}")
 
 
 def show(name: str, result: dict[str, Any]) -> None:
+    if "steps_to_90" in result:
+        reached, before = result["steps_to_90"], result["pretraining_steps"]
+        line = f"{name:15} return {result['return']:z.3g} after {result['env_steps']:,} steps; "
+        line += f"90% of the best after {reached:,}" if reached else "never 90% of the best"
+        print(line + f"; pre-training took {before:,} more" * bool(before))
     if "success" in result:
         line = f"{name:15} success {result['success']:.1%}, return {result['return']:.1f}"
         if first := result.get("first_at_95"):

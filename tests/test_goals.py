@@ -86,7 +86,9 @@ def test_a_learner_reaches_goals_and_the_run_is_left_alone(tmp_path):
 
 def test_a_run_that_cannot_serve_says_why(smoke_run, tmp_path):
     with pytest.raises(empjax.EmpjaxError, match="no notion of a goal"):
-        empjax.downstream(FIXTURES / "format_3/walk", world="tests.custom.worlds:Walk")
+        empjax.downstream(
+            FIXTURES / "format_3/walk", task="goals", world="tests.custom.worlds:Walk"
+        )
     with pytest.raises(empjax.EmpjaxError, match="no goal task for 'skills'"):
         empjax.downstream(smoke_run, "skills")
     with pytest.raises(empjax.EmpjaxError, match="Did you mean 'skill_for'"):

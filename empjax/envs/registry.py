@@ -1,4 +1,4 @@
-"""Worlds by name: the papers', gymnax's, and the user's own."""
+"""Worlds by name: the papers', other libraries', and the user's own."""
 
 import importlib
 import os
@@ -8,26 +8,30 @@ from typing import Any
 from ..devices import parallel
 from ..errors import EmpjaxError, unknown
 from ..types import Environment, EnvParams
+from .adapters import starts, suites
+from .adapters.base import Adapter
 from .adapters.gymnasium import source
+from .adapters.traced import TracedSimulator
 from .task import HistoryFunction, Task
 from .worlds import WORLDS
 
 DEFAULT_LENGTHS = 0, 8  # The steps of the history and of a skill.
+_STAND_INS = source.Source, suites.SuiteWorld  # They have a `name`, and `make` the real thing.
 
 
 def make(name: str) -> tuple[Environment, EnvParams]:
     """Returns an environment, and its parameters for evaluation. A Gymnasium one has None.
 
     Args:
-        name: One of the papers' worlds, a gymnax id, `gymnasium/ID`, or `module:Class`, which
-            imports that module.
+        name: One of the papers' worlds, a gymnax id, or `LIBRARY/ID` for gymnasium, xminigrid,
+            craftax or playground. `module:Class` imports that module.
 
     >>> env, params = make("t_maze")
     >>> params.wait
     15
     """
     env = find(name)
-    return env.make() if isinstance(env, source.Source) else env, env.default_params
+    return env.make() if isinstance(env, _STAND_INS) else env, env.default_params
 
 
 def find(name: str) -> Environment:
@@ -42,6 +46,8 @@ def find(name: str) -> Environment:
         return source.Source(name, own, own) if own else source.registered(name, last)
     if ":" in str(name):
         return _own(name, import_named(name))
+    if found := suites.find(str(name)):
+        return found
     import gymnasium
     import gymnax
 
@@ -68,16 +74,20 @@ def _own(name: str, factory: Any) -> Environment:
 
 
 def adopt(env: Environment) -> Environment:
-    """Returns what the user gave as `env=`, as a gymnax environment or a Gymnasium `Source`."""
+    """Returns what the user gave as `env=`, as a gymnax environment, `Source` or `SuiteWorld`."""
     parallel.use_all_cores()
-    if found := source.of(env):
+    if found := source.of(env) or suites.of(env):
         return found
     from .adapters.gymnax import is_environment
 
     if not is_environment(env):
         raise EmpjaxError(
             f"Expected an environment, not {env!r:.80}. Give an instance of a gymnax or Gymnasium "
-            "environment, such as the first thing that empjax.make returns."
+            "environment, or of a suite's, such as the first thing that empjax.make returns."
+        )
+    if not hasattr(env, "default_params"):
+        raise EmpjaxError(
+            f"{type(env).__name__} has no default_params. Add that attribute; it may be None."
         )
     return env
 
@@ -86,7 +96,7 @@ def name_of(env: Environment) -> str:
     """Returns the name under which `make` gives an environment like `env`, which is adopted."""
     module, name = type(env).__module__, type(env).__qualname__
     ours = {f"{__package__}.worlds.{path}": world for world, path in WORLDS.items()}
-    if module.startswith("gymnax.environments.") or isinstance(env, source.Source):
+    if module.startswith("gymnax.environments.") or isinstance(env, _STAND_INS):
         return env.name
     return ours.get(f"{module}.{name}", f"{module}:{name}")
 
@@ -102,26 +112,32 @@ def make_task(
     >>> make_task(*make("t_maze")).history_steps
     16
     """
+    simulator, params = make_simulator(env, params)
+    if simulator.abilities.scales and simulator.abilities.lengths:
+        lengths = simulator.abilities.lengths(params)
+    if isinstance(simulator, TracedSimulator) and simulator.costly_reset:
+        simulator, params = starts.reusing(simulator, params)
+    return Task(simulator, params, *lengths, history)
+
+
+def make_simulator(env: Environment, params: EnvParams | None) -> tuple[Adapter, EnvParams]:
+    """Returns the adapter that suits `env`, and the parameters that it takes."""
     env = adopt(env)
     if isinstance(env, source.Source):
         from .adapters.gymnasium import robots
         from .adapters.gymnasium import simulator as workers
 
-        if not isinstance(arguments := params or {}, dict):
-            raise EmpjaxError(
-                "A Gymnasium environment's parameters are a dict for its constructor."
-            )
+        arguments = source.arguments(params)
         kind = (
             robots.RobotSimulator if robots.serves(env, arguments) else workers.GymnasiumSimulator
         )
-        return Task(kind(env, arguments), None, *lengths, history)
+        return kind(env, arguments), None
+    params = env.default_params if params is None else params
+    if isinstance(env, suites.SuiteWorld):
+        return env.simulator(params), params
     from .adapters.gymnax import GymnaxSimulator
 
-    params = env.default_params if params is None else params
-    simulator = GymnaxSimulator(env, params)
-    if simulator.abilities.scales and simulator.abilities.lengths:
-        lengths = simulator.abilities.lengths(params)
-    return Task(simulator, params, *lengths, history)
+    return GymnaxSimulator.of(env, params), params
 
 
 def import_named(path: str) -> Any:

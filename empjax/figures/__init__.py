@@ -1,6 +1,6 @@
 """The pictures of runs. Each function imports late, since matplotlib is slow to load."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -10,10 +10,10 @@ from ..evaluation.probes import Traces
 from ..types import Json, Line
 
 if TYPE_CHECKING:
-    from matplotlib.figure import Figure
+    from matplotlib.figure import Figure, SubFigure
 
 Figures = dict[str, "Figure"]  # By the name of their file.
-WIDE, SMALL = (16, 4.6), (6, 4.2)
+WIDE, SMALL, FRAMES_HEIGHT = (16, 4.6), (6, 4.6), 5.8
 ACROSS = ("env_steps", "train_seconds")
 
 
@@ -21,10 +21,12 @@ def of_run(
     task: Task, agent: Agent, metrics: list[Line], result: Json, traces: list[Traces]
 ) -> Figures:
     """Returns a run's figures by name. `traces` are the trained and the untrained agent's."""
-    from . import canvas, curve, representation, skills
+    from . import canvas, curve, representation
 
-    figures: Figures = {"skills": canvas.new(WIDE, result), "curve": canvas.new(SMALL, result)}
-    skills.draw(figures["skills"], task, agent)
+    figures: Figures = {
+        "skills": _skills(task, agent, result)[0],
+        "curve": canvas.new(SMALL, result),
+    }
     curve.draw(figures["curve"].subplots(), metrics, result)
     if len(traces) == 2 and traces[0].hidden:
         figures["representation"] = canvas.new(WIDE, result)
@@ -34,14 +36,27 @@ def of_run(
 
 def overview(task: Task, agent: Agent, metrics: list[Line], result: Json) -> "Figure":
     """Returns one figure, with the skills above the learning curve."""
-    from . import canvas, curve, skills
+    from . import curve
 
-    figure = canvas.new((WIDE[0], 2 * WIDE[1]), result)
-    rows = figure.add_gridspec(2)
-    upper, lower = figure.add_subfigure(rows[0]), figure.add_subfigure(rows[1])
-    skills.draw(upper, task, agent)
-    curve.draw(lower.add_axes((0.3, 0.12, 0.4, 0.8)), metrics, result)
+    figure, (last,) = _skills(task, agent, result, spare_rows=1)
+    curve.draw(last.add_subplot(last.add_gridspec(1, 3)[1]), metrics, result)
     return figure
+
+
+def _skills(
+    task: Task, agent: Agent, result: Json, spare_rows: int = 0
+) -> tuple["Figure", list["SubFigure"]]:
+    """Returns the picture of the skills, under any frames of them, and the empty rows below it."""
+    from . import canvas, skill_grid, skills
+
+    films = skill_grid.frames(task, agent)
+    heights = [FRAMES_HEIGHT] * bool(films) + [WIDE[1]] * (1 + spare_rows)
+    figure = canvas.new((WIDE[0], sum(heights)), result)
+    rows = list(figure.subfigures(len(heights), squeeze=False, height_ratios=heights)[:, 0])
+    if films:
+        skill_grid.draw(rows.pop(0), agent, films)
+    skills.draw(rows[0], task, agent)
+    return figure, rows[1:]
 
 
 def curve_alone(metrics: list[Line]) -> "Figure":
@@ -53,12 +68,14 @@ def curve_alone(metrics: list[Line]) -> "Figure":
 
 
 def of_sweep(
-    curves: dict[str, dict[str, list[list[Line]]]], across: Sequence[str] = ACROSS
+    curves: dict[str, dict[str, list[list[Line]]]],
+    across: Sequence[str] = ACROSS,
+    labels: Mapping[str, str] | None = None,
 ) -> "Figure":
-    """Returns pooled learning curves, from each seed's by world and label."""
+    """Returns pooled learning curves, from each seed's by world and label. `labels` renames."""
     from . import curve
 
-    return curve.compare(curves, across)
+    return curve.compare(curves, across, labels or {})
 
 
 def of_goals(task: Task, results: dict[str, Json]) -> Figures:
@@ -68,7 +85,17 @@ def of_goals(task: Task, results: dict[str, Json]) -> Figures:
     return {"curves": goals.curves(results), "trajectories": goals.trajectories(task, results)}
 
 
-def save(folder: Path, figures: Figures) -> None:
+def of_reward(results: dict[str, Json], enough: float | None) -> Figures:
+    """Returns the figure of learning a world's reward. `enough` is the return that is marked."""
+    from . import reward
+
+    return {"reward": reward.curves(results, enough)}
+
+
+def save(folder: Path, figures: Figures, suffix: str = "png") -> None:
+    import matplotlib
+
     folder.mkdir(parents=True, exist_ok=True)
-    for name, figure in figures.items():
-        figure.savefig(folder / f"{name}.png", dpi=100)
+    with matplotlib.rc_context({"pdf.fonttype": 42}):  # Many venues refuse the default, Type 3.
+        for name, figure in figures.items():
+            figure.savefig(folder / f"{name}.{suffix}", dpi=100 if suffix == "png" else 300)

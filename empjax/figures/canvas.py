@@ -17,7 +17,7 @@ class Canvas(Figure):
 
 def new(size: tuple[float, float], result: Json | None = None) -> Canvas:
     """Returns a figure, titled by the run that gave `result`."""
-    figure = Canvas(figsize=size)
+    figure = Canvas(figsize=size, layout="constrained")
     if result:
         title = " ".join([result["world"], *result["variants"], f"(seed {result['seed']})"])
         figure.suptitle(title, parse_math=False)

@@ -14,7 +14,6 @@ def draw(axes: Axes, regions: list[Region], paths: np.ndarray) -> None:
     if any(not region.goal for region in regions):
         axes.set_facecolor("0.75")
     for region in regions:
-        low, high = np.asarray(region.low), np.asarray(region.high)
         style: dict[str, Any] = {"color": "white", "zorder": 0}
         if region.goal:
             style = {
@@ -24,7 +23,10 @@ def draw(axes: Axes, regions: list[Region], paths: np.ndarray) -> None:
                 "linewidth": 2,
                 "zorder": 3,
             }
-        axes.add_patch(Rectangle(tuple(low), *(high - low), **style))
+        # A grid world gives all of its cells as one region, with a row for each.
+        for low, high in zip(*np.atleast_2d(region.low, region.high), strict=True):
+            if (high != low).any():
+                axes.add_patch(Rectangle(tuple(low), *(high - low), **style))
     axes.update_datalim(paths.reshape(-1, 2))
     axes.set_aspect("equal", adjustable="datalim")
     axes.autoscale_view()

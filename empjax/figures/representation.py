@@ -11,7 +11,6 @@ SHOWN = 60
 
 def draw(figure: Figure, before: Traces, after: Traces, start: int) -> None:
     """`start` is the time at which the skill starts."""
-    figure.subplots_adjust(left=0.05, right=0.99, bottom=0.12, top=0.86, wspace=0.22)
     untrained, trained, through_time, probes = figure.subplots(1, 4)
     name = "position" if "position" in after.hidden else next(iter(after.hidden))
     truth, colours = after.hidden[name], _colours(after.hidden[name])

@@ -50,10 +50,13 @@ def _sample(key: Key, task: Task, agent: Agent) -> Scene:
     keys, space = rollout.Keys.split(key), agent.spec.skills
     # After a history that has already ended, every skill would stay on one spot.
     histories = jax.random.split(keys.history, 1 if task.abilities.endless else HISTORIES)
-    states = parallel.sharded_map(
-        lambda x: rollout.run_history(x, task, agent)[0], histories, task.chunk(256)
-    )
-    chosen = jnp.argmin(states.done)
+
+    def start(key: Key) -> tuple[jax.Array, list[Region]]:
+        state = rollout.run_history(key, task, agent)[0]
+        return state.done, jax.tree.map(jnp.asarray, task.regions(state))
+
+    done, regions = parallel.sharded_map(start, histories, task.chunk(256))
+    chosen = jnp.argmin(done)
     count, steps = END_POINTS, task.episode_steps
     if task.abilities.host_batch:
         count = int(np.clip(MOST_STEPS_ON_HOST // steps, 44, count))
@@ -76,7 +79,7 @@ def _sample(key: Key, task: Task, agent: Agent) -> Scene:
         skills,
     )
     found = parallel.sharded_map(run, items, task.chunk(256))
-    return Scene._make((*found, task.regions(jax.tree.map(lambda x: x[chosen], states))))
+    return Scene._make((*found, jax.tree.map(lambda x: x[chosen], regions)))
 
 
 def _shown(agent: Agent, observation: Observation) -> jax.Array:

@@ -1,79 +1,102 @@
 """The papers' skill picture: the four entropies in I(Z; O_n), from one history."""
 
 import numpy as np
+from matplotlib import colormaps
+from matplotlib.axes import Axes
 from matplotlib.figure import FigureBase
 from matplotlib.patches import Rectangle
+from matplotlib.ticker import MaxNLocator
 
 from ..agent import Agent
 from ..envs.task import Task
-from . import floor
+from ..evaluation.reward.decisions import skill_space
+from . import directions, floor
 from .scene import SKILLS, TRIES, Scene, sample
 
-TRAJECTORIES = 45
+TRAJECTORIES, FEW_PLACES, JITTER = 45, 0.25, 0.3
 
 
 def draw(figure: FigureBase, task: Task, agent: Agent) -> None:
-    """A world with a position is drawn from above. Any other, by the entries that skills move."""
-    scene, labels = sample(task, agent), None
-    skills, guesses, bodies = scene.skills, scene.guesses, scene.paths
+    """A world with a position is drawn from above. Any other, in the directions that z moves."""
+    scene, discrete = sample(task, agent), not skill_space(agent).shape
+    bodies, labels = scene.paths, ["x", "y"]
     if not task.abilities.position:
-        bodies, labels = _widest_entries(agent, scene)
-    paths = bodies[:, :, 0]
-    figure.subplots_adjust(left=0.05, right=0.99, bottom=0.12, top=0.86, wspace=0.24)
-    trajectories, ends, tries, posterior = figure.subplots(1, 4)
-    shown = [0, min(1, skills.shape[1] - 1)]  # The first two entries of z.
-    shades, count = shade(skills), len(skills) - SKILLS * TRIES
+        paths, labels = directions.project(agent, scene)
+        bodies = paths[:, :, None]
+    paths, note = _apart(bodies[:, :, 0])
+    trajectories, ends, tries, posterior, key = figure.subplots(1, 5, width_ratios=[4, 4, 4, 4, 1])
+    shades, count = shade(scene.skills, discrete), len(paths) - SKILLS * TRIES
 
     for path, tint in zip(paths[-TRAJECTORIES:], shades[-TRAJECTORIES:], strict=True):
         trajectories.plot(*path.T, color=tint, linewidth=0.8, marker=".", markevery=[-1])
     ends.scatter(*paths[-count:, -1].T, c=shades[-count:], s=6)
     for body in range(1, bodies.shape[2]):
-        ends.scatter(*bodies[-count:, -1, body].T, c="black", marker="s", s=3, label="object")
-        ends.legend(loc="upper right")
-    for index in range(SKILLS):
-        rows, colour = slice(index * TRIES, (index + 1) * TRIES), f"C{index}"
-        for path in paths[rows]:
-            tries.plot(
-                *path.T, color=colour, linewidth=0.5, marker="o", markevery=[-1], fillstyle="none"
-            )
-        posterior.plot(*skills[rows][0, shown], "s", color=colour, markersize=14, alpha=0.3)
-        posterior.plot(*guesses[rows][:, shown].T, "o", color=colour, markersize=3)
+        ends.scatter(*bodies[-count:, -1, body].T, c="black", marker="s", s=3)
+        note = "\nblack: the objects"
+    for index, path in enumerate(paths[: SKILLS * TRIES]):
+        colour = f"C{index // TRIES}"
+        tries.plot(
+            *path.T, color=colour, linewidth=0.5, marker="o", markevery=[-1], fillstyle="none"
+        )
 
-    trajectories.set_title(f"{TRAJECTORIES} trajectories")
-    ends.set_title(f"{count:,} end points, coloured by skill: H(O)")
+    trajectories.set_title(f"{TRAJECTORIES} trajectories from the star")
+    ends.set_title(f"{count:,} end points: H(O){note}")
     tries.set_title(f"{SKILLS} skills × {TRIES} tries: H(O | Z)")
-    posterior.set_title("skills, and samples of q: H(Z | O)")
-    posterior.add_patch(Rectangle((-1, -1), 2, 2, fill=False))
-    posterior.set(xlim=(-1.15, 1.15), ylim=(-1.15, 1.15), aspect="equal")
     for axes in (trajectories, ends, tries):
-        axes.plot(*paths[0, 0], "k*", markersize=10)
-        if labels is None:
+        axes.plot(*bodies[0, 0, 0], "k*", markersize=10)
+        if task.abilities.position:
             floor.draw(axes, scene.regions, paths)
         else:
-            axes.set_xlabel(labels[0], parse_math=False)
-            axes.set_ylabel(labels[1], parse_math=False)
+            axes.update_datalim(paths.reshape(-1, 2))
+            axes.autoscale_view()
+        axes.set_xlabel(labels[0], parse_math=False)
+        axes.set_ylabel(labels[1], parse_math=False)
+    (_discrete_posterior if discrete else _continuous_posterior)(posterior, key, scene)
+    key.set_title("colours", fontsize="medium")
 
 
-def _widest_entries(agent: Agent, scene: Scene) -> tuple[np.ndarray, list[str]]:
-    """Returns paths through two entries of the outcome, in the user's units, and their labels."""
-    names: list[str] = []
-    for part in agent.spec.observations.parts:
-        embedded = (f"{part.name} {label}".strip() for label in agent.spec.embedder().labels())
-        names += embedded if part.image else (f"observation {name}" for name in part.names())
-    noise = scene.outcomes[: SKILLS * TRIES].reshape(SKILLS, TRIES, -1).var(1, ddof=1).mean(0)
-    ends = scene.outcomes - scene.outcomes.mean(0)
-    first = np.argmax(ends.var(0) - noise)
-    # The second entry must say something that the first does not, or both may follow one thing.
-    rest = (ends - ends[:, [first]] @ np.linalg.lstsq(ends[:, [first]], ends)[0]).var(0) - noise
-    second = np.argmax(rest)
-    order = sorted({first, second} if rest[second] > noise[second] + 1e-4 * ends.var() else {first})
-    paths, labels = scene.paths[..., order], [names[index] for index in order]
-    if len(order) == 1:
-        paths = np.dstack([paths, np.broadcast_to(scene.skills[:, :1], paths.shape[:2])])
-    return paths[:, :, None], [*labels, "skill 0"]
+def _apart(paths: np.ndarray) -> tuple[np.ndarray, str]:
+    """Where many paths end on few points, as in a grid, shifts each a little so that all show."""
+    places = np.unique(paths[:, -1].round(4), axis=0)
+    if not 1 < len(places) <= FEW_PLACES * len(paths):
+        return paths, ""
+    gaps = [np.diff(np.unique(x)) for x in places.T]
+    sizes = np.array([np.median(x) if len(x) else 0 for x in gaps])
+    shifts = np.random.default_rng(0).uniform(-JITTER, JITTER, (len(paths), 1, 2))
+    return paths + shifts * sizes, f"\non {len(places)} places, jittered"
 
 
-def shade(skills: np.ndarray) -> np.ndarray:
-    """Returns a colour for each skill, from its first two entries."""
+def _continuous_posterior(axes: Axes, key: Axes, scene: Scene) -> None:
+    size = scene.skills.shape[1]
+    shown = [0, min(1, size - 1)]
+    for index in range(SKILLS):
+        rows, colour = slice(index * TRIES, (index + 1) * TRIES), f"C{index}"
+        axes.plot(*scene.skills[rows][0, shown], "s", color=colour, markersize=14, alpha=0.3)
+        axes.plot(*scene.guesses[rows][:, shown].T, "o", color=colour, markersize=3)
+    axes.add_patch(Rectangle((-1, -1), 2, 2, fill=False))
+    axes.set(xlim=(-1.15, 1.15), ylim=(-1.15, 1.15), aspect="equal")
+    axes.set_title("those skills, and samples of q: H(Z | O)")
+    plane = np.dstack(np.meshgrid(*[np.linspace(-1, 1, 32)] * 2))
+    colours = shade(plane.reshape(-1, 2)[:, :size]).reshape(32, 32, 3)
+    key.imshow(colours, origin="lower", extent=(-1, 1, -1, 1))
+    axes.set(xlabel="z[0]", ylabel=f"z[{shown[1]}]")
+    key.set(xlabel="z[0]", ylabel="z[1]" * (size > 1), xticks=[-1, 1], yticks=[-1, 1] * (size > 1))
+
+
+def _discrete_posterior(axes: Axes, key: Axes, scene: Scene) -> None:
+    counts, size = scene.guesses.T @ scene.skills, scene.skills.shape[1]
+    shares = counts / np.maximum(counts.sum(0, keepdims=True), 1)
+    axes.imshow(shares, cmap="Greys", vmin=0, vmax=1, origin="lower")
+    axes.set(xlabel="skill", ylabel="sample of q", title="q's answers, black for all: H(Z | O)")
+    key.imshow(shade(np.eye(size), True)[:, None], origin="lower", aspect=6 / size)
+    key.set(xticks=[], ylabel="skill")
+    for axis in (axes.xaxis, axes.yaxis, key.yaxis):
+        axis.set_major_locator(MaxNLocator(integer=True))
+
+
+def shade(skills: np.ndarray, discrete: bool = False) -> np.ndarray:
+    """Returns a colour for each embedded skill: from its first two entries, or from its number."""
+    if discrete:
+        return colormaps["turbo"]((skills.argmax(1) + 0.5) / skills.shape[1])[:, :3]
     shown = skills[:, [0, min(1, skills.shape[1] - 1)]]
     return np.column_stack([(shown + 1) / 2, np.full(len(skills), 0.55)])

@@ -45,17 +45,23 @@ def phase_2(folder: Path, data: Data) -> str:
 
 def worlds(folder: Path) -> str:
     """A vector world is drawn from above, and an image world as the agent sees it."""
-    figure = canvas.new((2 * len(WORLDS), 2.3))
-    figure.set_layout_engine("constrained")
+    figure = canvas.new((2.3 * len(WORLDS), 2.9))
     for axes, name in zip(figure.subplots(1, len(WORLDS)), WORLDS, strict=True):
         env, params = empjax.make(name)
         observation, state = jax.device_get(jax.jit(env.reset)(jax.random.key(3), params))
         if name in IMAGES:
             axes.imshow(observation[..., 0], cmap="gray", vmin=0, vmax=1, origin="lower")
+            axes.set(xlabel="pixel column", ylabel="pixel row")
         else:
             axes.plot(*state.position, "k*", markersize=10)
             floor.draw(axes, env.regions(state), np.array([[-2, -4], [4, 4]]))
-        axes.set(title=name, xticks=[], yticks=[])
+            axes.set(xlabel="x", ylabel="y")
+        axes.set(title=name, box_aspect=1)
+    figure.supxlabel(
+        "From above, the star is the agent, white is floor, grey is wall, and dashes mark a goal. "
+        "The images are what the agent sees.",
+        fontsize="medium",
+    )
     return _save(folder, {"worlds": figure})
 
 
@@ -73,6 +79,7 @@ def animation(folder: Path, root: Path) -> str:
     if not names:
         return ""
     figure, scenes = canvas.new((3 * len(names), 3.2)), []
+    figure.set_layout_engine("none")
     figure.subplots_adjust(0.01, 0.02, 0.99, 0.9, 0.04)
     panels = figure.subplots(1, len(names), squeeze=False)[0]
     for name in names:

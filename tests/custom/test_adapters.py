@@ -1,5 +1,7 @@
 """Wrappers, resets and edits of a user's gymnax environment."""
 
+import sys
+
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -8,6 +10,7 @@ from gymnax.environments import spaces
 from gymnax.wrappers.purerl import FlattenObservationWrapper, GymnaxWrapper, LogWrapper
 
 import empjax
+from empjax.envs.adapters.suites import SUITES
 from empjax.envs.episodes import play_plan
 from empjax.envs.registry import make_task
 from empjax.figures import scene
@@ -127,3 +130,10 @@ def test_the_picture_of_skills_follows_a_history_that_has_not_ended():
     for number in range(8):  # Three histories in four end at the edge.
         found = scene.sample(problem.task, agent.replace(posterior=posterior), number)
         assert found.paths[:, -1, :2].std(0).min() > 0.05
+
+
+@pytest.mark.parametrize("suite", SUITES)
+def test_a_missing_suite_gives_the_line_that_installs_it(suite, monkeypatch):
+    monkeypatch.setitem(sys.modules, SUITES[suite].module, None)
+    with pytest.raises(empjax.EmpjaxError, match=f"pip install {suite}$"):
+        empjax.make(f"{suite}/Anything")

@@ -39,6 +39,14 @@ class Field(gymnasium.Env):
         return np.full((8, 8, 3), 128 + 10 * self.place[0])
 
 
+class PaidField(Field):
+    """Pays the first entry of each action."""
+
+    def step(self, action):
+        observation, _, *rest = super().step(action)
+        return observation, float(action[0]), *rest
+
+
 class Ladder(gymnasium.Env):
     """Actions −1, 0 and 1, and an observation with named parts."""
 

@@ -10,10 +10,10 @@ from jax.experimental.buffer_callback import buffer_callback
 
 from ...devices import parallel
 from ...types import PyTree
-from ..task import Simulator
+from .base import Adapter
 
 
-class HostSimulator(Simulator):
+class HostSimulator(Adapter):
     """A simulator whose steps are NumPy code, which gets each `vmap`ped batch in one call."""
 
     _fault: BaseException | None = None

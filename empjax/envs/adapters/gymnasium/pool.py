@@ -50,7 +50,8 @@ class Pool:
             stdout=subprocess.PIPE,
             env=_ONE_THREAD
             | dict(os.environ)
-            | {"JAX_PLATFORMS": "cpu", "JAX_NUM_CPU_DEVICES": "1"},
+            | {"JAX_PLATFORMS": "cpu", "JAX_NUM_CPU_DEVICES": "1"}
+            | {"PYGAME_HIDE_SUPPORT_PROMPT": "1"},
             start_new_session=True,  # Ctrl-C is for the run, which saves and then ends its workers.
         )
 

@@ -14,7 +14,9 @@ import numpy as np
 from ....devices import parallel
 from ....types import EnvParams, Json, Key, Observation, PyTree, Space
 from ...task import Abilities
+from ..base import RewardSimulator
 from ..host import HostSimulator
+from . import simulator as workers
 from .source import Source
 
 _POSITIONS = {"exclude_current_positions_from_observation": False}
@@ -45,10 +47,11 @@ class RobotSimulator(HostSimulator):
             assert env.spec and env.spec.max_episode_steps
             self._actions, self._limit = env.action_space, env.spec.max_episode_steps
         self.name, self._axes = source.name, ROBOTS[source.name][1]
+        self._source, self._arguments = source, arguments
         self._idle: list[PyTree] = []  # Each device takes a runner from here, and puts it back.
         self.abilities = Abilities(
             position=lambda state: state.position,
-            renderer=lambda: source.make(**arguments, render_mode="rgb_array"),
+            renderer=lambda: workers.renderer(source, arguments),
             host_batch=BATCH,
         )
         size = self._model.nq + self._model.nv
@@ -71,6 +74,10 @@ class RobotSimulator(HostSimulator):
 
     def action_space(self, params: EnvParams) -> Space:
         return self._actions
+
+    def with_reward(self, params: EnvParams) -> tuple[RewardSimulator, EnvParams]:
+        """Only Gymnasium's own steps compute the reward."""
+        return workers.GymnasiumSimulator(self._source, self._arguments), params
 
     def _place(self, noise: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         states = np.pad(noise.astype(float), ((0, 0), (1, 0)))

@@ -49,9 +49,20 @@ class Source:
             )
         return env
 
+    def rendering(self) -> "Source":
+        """Returns the source of the same environment, with `render` giving frames."""
+        return dataclasses.replace(self, factory=functools.partial(_rendering, self.factory))
+
     def pickled(self, arguments: Json) -> bytes:
         """Returns a function of no arguments that makes one environment, for a worker."""
         return _pickled(functools.partial(self.factory, **arguments), self.name)
+
+
+def arguments(params: object) -> Json:
+    """Returns the parameters that a user passed, as keywords for an environment's constructor."""
+    if not isinstance(found := params or {}, dict):
+        raise EmpjaxError("A Gymnasium environment's parameters are a dict for its constructor.")
+    return found
 
 
 def is_gymnasium(value: object) -> bool:
@@ -83,6 +94,14 @@ def of(given: object) -> Source | None:
     return Source(_path(getattr(given, "func", given)), given, given)
 
 
+def one(given: object, params: object) -> gymnasium.Env | None:
+    """As `of`, but returns an environment. An instance is returned as it is, and not copied."""
+    if isinstance(given, gymnasium.Env) and not params:
+        return given
+    found = of(given)
+    return found.make(**arguments(params)) if found else None
+
+
 def _of_instance(env: gymnasium.Env) -> Source:
     layers, spec = [env], env.unwrapped.spec
     while isinstance(layers[-1], gymnasium.Wrapper):
@@ -95,8 +114,17 @@ def _of_instance(env: gymnasium.Env) -> Source:
     return Source(name, functools.partial(_unpickled, _pickled(env, name)), code)
 
 
+def _rendering(factory: Callable[..., gymnasium.Env], **arguments: Any) -> gymnasium.Env:
+    try:
+        return factory(**arguments | {"render_mode": "rgb_array"})
+    except (TypeError, ValueError):  # An instance, or a function that takes no render mode.
+        env = factory(**arguments)
+        env.unwrapped.render_mode = "rgb_array"
+        return env
+
+
 def _unpickled(data: bytes, **arguments: Any) -> gymnasium.Env:
-    if set(arguments) - {"render_mode"}:
+    if arguments:
         raise ValueError("it has been made already, so pass a function that makes it")
     return cloudpickle.loads(data)
 

@@ -13,7 +13,8 @@ import gymnasium
 import numpy as np
 from gymnasium.vector.utils import concatenate, create_empty_array
 
-Answer = tuple[Any, np.ndarray, np.ndarray]  # Observations, ends and positions, stacked.
+# Observations, rewards, terminations, truncations and positions, each stacked.
+Answer = tuple[Any, ...]
 
 
 class Copies:
@@ -22,31 +23,33 @@ class Copies:
     def __init__(self, factory: bytes):
         self.make = pickle.loads(factory)
         self.envs: list[gymnasium.Env] = []
-        self.latest: list[tuple[Any, bool, tuple[float, float]]] = []
+        self.latest: list[tuple[Any, float, bool, bool, tuple[float, float]]] = []
 
     def reset(self, seeds: np.ndarray) -> Answer:
         self.envs += [self.make() for _ in range(len(seeds) - len(self.envs))]
         started = (
             env.reset(seed=seed) for env, seed in zip(self.envs, seeds.tolist(), strict=False)
         )
-        self.latest = [(observation, False, position(info)) for observation, info in started]
+        self.latest = [(seen, 0.0, False, False, position(info)) for seen, info in started]
         return self._stacked()
 
     def step(self, actions: np.ndarray) -> Answer:
         """An environment that has ended is not stepped, so its last observation is the real one."""
         for index, (env, action) in enumerate(zip(self.envs, actions, strict=False)):
-            if not self.latest[index][1]:
-                observation, _, terminated, truncated, info = env.step(action)
-                self.latest[index] = observation, bool(terminated or truncated), position(info)
+            if not any(self.latest[index][2:4]):
+                seen, reward, terminated, truncated, info = env.step(action)
+                ends = bool(terminated), bool(truncated)
+                self.latest[index] = seen, np.asarray(reward).item(), *ends, position(info)
         return self._stacked()
 
+    def render(self, indices: np.ndarray) -> Answer:
+        return (np.array([self.envs[index].render() for index in indices]),)
+
     def _stacked(self) -> Answer:
-        space, (observations, ends, places) = (
-            self.envs[0].observation_space,
-            zip(*self.latest, strict=True),
-        )
-        stacked = concatenate(space, observations, create_empty_array(space, len(ends)))
-        return stacked, np.array(ends), np.array(places, np.float32)
+        observations, *rest = zip(*self.latest, strict=True)
+        space = self.envs[0].observation_space
+        stacked = concatenate(space, observations, create_empty_array(space, len(observations)))
+        return stacked, *map(np.array, rest)
 
 
 def position(info: dict[str, Any]) -> tuple[float, float]:

@@ -1,0 +1,46 @@
+"""The frames of a gymnax environment."""
+
+import importlib.util
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from ....types import ArrayLike, Environment, EnvParams, WorldState
+from ..base import Renderer
+
+CONTROL_FPS = 30
+
+
+def renderer(env: Environment, params: EnvParams) -> Callable[[], Renderer] | None:
+    """Returns the `renderer` ability of an environment, or None if it cannot render."""
+    if callable(getattr(type(env), "render", None)):
+        return lambda: Renderer(lambda state: _pixels(env.render(state, params)))
+    # gymnax draws these worlds with Gymnasium's renderers, which need pygame.
+    control = type(env).__module__.startswith("gymnax.environments.classic_control.")
+    if not (control and importlib.util.find_spec("pygame")):
+        return None
+
+    def render(state: WorldState) -> ArrayLike:
+        from gymnax.visualize import vis_gym
+
+        return vis_gym.render_gym_frame(env.name, state, params)
+
+    return lambda: Renderer(render, CONTROL_FPS)
+
+
+def _pixels(drawn: Any) -> ArrayLike:
+    """`render` gives an array, or as in gymnax's own worlds a matplotlib figure or its axes."""
+    first = drawn[0] if isinstance(drawn, tuple) else drawn
+    if (figure := getattr(first, "figure", None)) is None:
+        return drawn
+    from matplotlib import pyplot
+    from matplotlib.backends.backend_agg import FigureCanvasAgg
+
+    pyplot.close(figure)  # Or a notebook would show every frame.
+    (canvas := FigureCanvasAgg(figure)).draw()
+    pixels = np.asarray(canvas.buffer_rgba())[..., :3]
+    if len(figure.axes) != 1:
+        return pixels
+    left, bottom, right, top = figure.axes[0].get_window_extent().extents.round().astype(int)
+    return pixels[len(pixels) - top : len(pixels) - bottom, left:right]
