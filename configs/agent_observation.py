@@ -35,6 +35,8 @@ def get_config(variants: str = "") -> ConfigDict:
             "direct.other_noise": 0.3,
             "direct.widest_probe": 0.3,
         },
+        model={"model.real_steps": 200_000},
+        direct_model={"iterations": 10000},
         sac={"iterations": 46000, "training.encoder_rate": 0.003, "sac.hidden": (64, 64)},
         vic={
             "training.policy_rate": 0.001,

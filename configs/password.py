@@ -28,6 +28,7 @@ def get_config(variants: str = "") -> ConfigDict:
             "direct.widest_probe": 0.5,
             "direct.other_noise": 0.3,
         },
+        model={"model.real_steps": 30_000},
         sac={"iterations": 9000, "agent.context_size": 16},
         diayn={"sac.entropy_weight": (0.02, 0.02), "training.action_noise": (0.3, 0.03)},
     )

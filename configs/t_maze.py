@@ -25,6 +25,7 @@ def get_config(variants: str = "") -> ConfigDict:
             "training.policy_rate": 0.01,
             "training.encoder_rate": 0.001,
         },
+        model={"model.real_steps": 200_000},
         sac={"iterations": 9600, "agent.context_size": 8},
         vic={
             "training.action_noise": (0.5, 0.025),

@@ -24,6 +24,8 @@ ROOMS: Family = {
         "training.action_noise": (0.4, 0.015),
         "training.blur": (0.05, 0.001),
     },
+    "model": {"model.real_steps": 10_000},
+    "direct_model": {"iterations": 12000},
     "sac": {"iterations": 34000},
     "vic": {"sac.buffer_episodes": 32},
     "diayn": {"agent.policy_hidden": ()},
@@ -59,6 +61,7 @@ ROBOTS: Family = {
         "evaluation.curve_points": 1,
     },
     "td": TD_LONG | {"log_every": 20},
+    "model": {"model.real_steps": 200_000},
     "sac": {
         "iterations": 6000,
         "agent.policy_hidden": (128, 128),

@@ -217,15 +217,18 @@ def build(
         family: Settings shared with similar worlds, which the world's own override.
         method: The variant to use when `variants` names no method, if not the default method.
         **tuned: The world's settings for one variant, applied after that variant's own. Those
-            under `ensemble` apply to the default method, and those under `sac` to every baseline.
+            under `ensemble` apply to the default method, those under `sac` to every baseline, and
+            those under `direct_model` to those two variants together.
     """
     if not set(_parse(variants)) & set(_METHODS):
         variants = f"{method},{variants}"
     names, tuned = _parse(variants), tuned | {"common": common}
-    for name in set(tuned) - {"common", "ensemble", "sac", *VARIANTS}:
+    for name in set(tuned) - {"common", "ensemble", "sac", "direct_model", *VARIANTS}:
         raise unknown("variant", name, ["ensemble", "sac", *VARIANTS])
     order = ["common", *(() if set(names) & set(_METHODS) else ["ensemble"])]
     order += [layer for name in names for layer in (*VARIANTS[name].includes, name)]
+    if {"direct", "model"} <= set(names):
+        order.insert(order.index("model"), "direct_model")
     own = {name: variant.settings for name, variant in VARIANTS.items()} | {"sac": _SAC}
     layers: list[dict[str, Any]] = [
         DEFAULTS,
