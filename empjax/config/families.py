@@ -100,6 +100,16 @@ IMAGES: Family = {
         "direct.last_step": 0,
         "direct.other_noise": 0.03,
     },
+    # Inside a model there are no pixels, so iterations are cheap and every step can be noisy.
+    "direct_model": {
+        "iterations": 14000,
+        "agent.dead_zone": 0.13,
+        "training.policy_rate": 0.005,
+        "training.action_noise": (0.3, 0.04),
+        "posterior.prior_weight": 0.01,
+        "direct.last_step": 0.3,
+        "direct.other_noise": 1.0,
+    },
     "sac": {"iterations": 27000, "sac.episodes": 16, "sac.batch": 16},
     "vic": {
         "training.blur": (0.03, 0.003),

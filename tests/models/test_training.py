@@ -29,7 +29,6 @@ def test_skills_from_a_log_work_in_the_real_room_and_stay_where_the_data_is(tmp_
     play = jax.jit(jax.vmap(lambda key: rollout.play(rollout.Keys.split(key), task, run.agent)))
     episodes = play(jax.random.split(jax.random.key(0), 4000))
     ends = episodes.last[episodes.first[:, 0] < 0]
-    # The untrained agent leaves the left half in 18% of these episodes.
     assert (ends[:, 0] > 0.5).mean() < 0.03
     assert ends[:, 0].std() > 1.1 and ends[:, 1].std() > 2.3
     (record,) = empjax.load_results(tmp_path / "run")
