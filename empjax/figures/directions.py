@@ -15,6 +15,8 @@ def project(agent: Agent, scene: Scene) -> tuple[np.ndarray, list[str]]:
     entries in the user's units.
     """
     moved, names = explained(scene.skills, scene.outcomes), _names(agent)
+    if len(names) != moved.shape[1]:
+        names = [f"component {index}" for index in range(moved.shape[1])]
     variances, entries = moved.var(0), _leading_entries(moved)
     if variances[entries].sum() >= ONE_ENTRY * variances.sum():
         paths, labels = scene.paths[..., entries], [names[index] for index in entries]

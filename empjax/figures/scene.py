@@ -84,6 +84,8 @@ def _sample(key: Key, task: Task, agent: Agent) -> Scene:
 
 def _shown(agent: Agent, observation: Observation) -> jax.Array:
     """Returns an observation in the user's units, with each image replaced by its embedding."""
-    observations = agent.spec.observations
+    observations, normalised = agent.spec.observations, agent.normalise(observation)
     flat = observations.flatten(observation)
-    return agent.embed(jnp.where(observations.pixels(), agent.normalise(observation), flat))
+    if normalised.shape != flat.shape:  # The networks get a summary of a wide observation.
+        return normalised
+    return agent.embed(jnp.where(observations.pixels(), normalised, flat))
