@@ -67,7 +67,8 @@ def _compare(folder: Path, renamings: list[str]) -> dict[str, Any]:
     labels = dict(_renaming(text, known) for text in renamings)
     print("nats (mean ± s.d.)  seeds  runs")
     for label, pool in results.pooled(records).items():
-        print(f"{results.mean_and_spread([x['nats'] for x in pool]):19} {len(pool):5}  {label}")
+        nats = [x["model_nats"] if x["nats"] is None else x["nats"] for x in pool]
+        print(f"{results.mean_and_spread(nats):19} {len(pool):5}  {label}")
     return {"comparison": figures.of_sweep(curves, labels=labels)}
 
 

@@ -38,7 +38,6 @@ def main(argv: list[str]) -> None:
             "variants", changes.pop("variants")
         )
     saved = name.lower().endswith(".json")
-    chosen += ["model"] * (values.data is not None and not saved)
     config = configs.checked(configs.override(empjax.load_config(name, ",".join(chosen)), changes))
     seeds = None if values.seeds is None else configs.SEEDS.checked("--seeds", values.seeds)
     given = local_path(values.workdir) if values.workdir else None
@@ -113,11 +112,13 @@ def _join_hosts(values: flags.FlagValues) -> None:
 def _print_run(run: "empjax.Run") -> None:
     result = run.result
     if result["nats"] is None:
-        scores = result["model_nats"], result["model_stderr"], None, result["untrained_model_nats"]
-        print(cli.describe(*scores), _ONLY_THE_MODELS, sep="\n")
+        inside = result["model_nats"], result["model_stderr"]
+        print(
+            cli.describe(*inside, None, result["untrained_model_nats"]), _ONLY_THE_MODELS, sep="\n"
+        )
     else:
-        scores = result["nats"], result["nats_stderr"], result["ceiling"]
-        print(cli.describe(*scores, result.get("untrained_nats")))
+        score = result["nats"], result["nats_stderr"]
+        print(cli.describe(*score, result["ceiling"], result.get("untrained_nats")))
         if "model_nats" in result:
             print(f"model    {result['model_nats']:z.2f} nats inside it")
     if "real_steps" in result:

@@ -4,7 +4,7 @@ from . import families
 from .checks import checked, differences, flatten, from_saved, nest, override
 from .files import load_config
 from .settings import SEEDS
-from .variants import VARIANTS, build, check_applied, check_model, with_variant
+from .variants import VARIANTS, build, check_applied, check_model, with_model
 
 __all__ = [
     "SEEDS",
@@ -20,5 +20,5 @@ __all__ = [
     "load_config",
     "nest",
     "override",
-    "with_variant",
+    "with_model",
 ]

@@ -118,6 +118,7 @@ NEWER = (
 SECTIONS = {"sac": (*BASELINES, "own"), "td": ("td", "own")}
 
 SEEDS = count(1, 10_000)
+NO_WORLD = "data"  # `world.name` in a run that has logged data and no environment.
 HISTORIES = ("zero", "random", "skills")
 
 # The papers' worlds' parameters. A user's world takes the fields of its own `EnvParams`.

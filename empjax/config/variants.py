@@ -53,6 +53,8 @@ _TD: dict[str, Any] = {
     "agent.hypernetwork": False,
 }
 
+_SMOKE_MODEL = {"model.rounds": 2, "model.fit_steps": 40}
+
 # Applied in this order, whatever order they are named in.
 VARIANTS = {
     "direct": Variant(
@@ -238,15 +240,16 @@ def build(
     flat = {key: value for layer in layers for key, value in layer.items()}
     if "smoke" in names:
         flat["ensemble.steps"] = min(flat["ensemble.steps"], 2)
-        if "model" in names:
-            flat |= {"model.rounds": 2, "model.fit_steps": 40}
+        flat |= _SMOKE_MODEL if "model" in names else {}
     return nest(flat | {"variants": names})
 
 
-def with_variant(config: ConfigDict, name: str) -> ConfigDict:
-    """Adds a variant to a config that has been loaded, without any world's own tuning for it."""
-    names = _parse(",".join(x for x in (*config.variants, name) if x in VARIANTS))
-    return override(config, VARIANTS[name].settings | {"variants": names})
+def with_model(config: ConfigDict) -> ConfigDict:
+    """Adds the variant `model` to a config that has been loaded."""
+    names = _parse(",".join(x for x in (*config.variants, "model") if x in VARIANTS))
+    flat = flatten(config)
+    smaller = {k: x for k, x in _SMOKE_MODEL.items() if "smoke" in names and flat[k] == DEFAULTS[k]}
+    return override(config, VARIANTS["model"].settings | smaller | {"variants": names})
 
 
 def check_model(config: ConfigDict) -> None:

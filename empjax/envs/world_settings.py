@@ -10,7 +10,7 @@ from ml_collections import ConfigDict
 
 from ..config import checked, differences, flatten, nest
 from ..config.kinds import ANY_NUMBER, LITERAL, SWITCH, TEXT, Kind, count, several
-from ..config.settings import DEFAULTS, WORLD_PARAMS
+from ..config.settings import DEFAULTS, NO_WORLD, WORLD_PARAMS
 from ..errors import EmpjaxError, unknown
 from ..types import Environment, EnvParams
 from . import registry
@@ -54,7 +54,7 @@ def resolve(
     return nest(flatten(config.to_dict() | {"world": rules.completed(world, defaults)}))
 
 
-def without_world(config: ConfigDict, name: str) -> ConfigDict:
+def without_world(config: ConfigDict) -> ConfigDict:
     """As `resolve`, with no environment. The config of a paper's world lends only its lengths."""
     lengths: Values = dict(zip(LENGTHS, registry.DEFAULT_LENGTHS, strict=True))
     world = config.world.to_dict()
@@ -67,7 +67,7 @@ def without_world(config: ConfigDict, name: str) -> ConfigDict:
         }
         lengths = dict(zip(LENGTHS, env.lengths(_with(params, own)), strict=True))
     world |= {key: x for key, x in lengths.items() if world[key] is None}
-    world |= {"name": name, "params": {}, "eval_params": {}}
+    world |= {"name": NO_WORLD, "params": {}, "eval_params": {}}
     return nest(flatten(config.to_dict() | {"world": world}))
 
 

@@ -74,7 +74,9 @@ def _program(count: int, actions: Actions) -> parallel.Program:
         if agent is not None:
             return explore(key, task, agent)
         keys = jax.random.split(key, 3)
-        return play_plan(*keys[:2], task, actions, random_plan(keys[2], task.skill_steps, actions))
+        return play_plan(
+            keys[0], keys[1], task, actions, random_plan(keys[2], task.skill_steps, actions)
+        )
 
     def episodes(key: Key, task: Task, agent: Agent | None) -> Episodes:
         each = functools.partial(episode, task, agent)

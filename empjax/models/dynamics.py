@@ -95,7 +95,9 @@ class Prediction(NamedTuple):
         spreads = LEAST_NOISE * scales.step[None] + units * jnp.exp(
             jnp.minimum(2 * widths - 0.5, 1)
         )
-        return cls(logs, points, means, spreads, scales.step, LOGIT_GAIN * outputs[-1] - 3)
+        return cls(
+            logs, points, means, spreads, jnp.asarray(scales.step), LOGIT_GAIN * outputs[-1] - 3
+        )
 
     def log_prob(self, after: jax.Array) -> jax.Array:
         """Returns each entry's log-probability if it took an exact value, or else its density's."""

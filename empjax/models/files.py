@@ -32,13 +32,13 @@ def read(path: Path) -> Log:
         raise EmpjaxError(f"Cannot use {path}: {error}") from None
 
 
-def write(file: IO[bytes], log: Log, **others: int) -> None:
+def write(file: IO[bytes], log: Log, **others: Any) -> None:
     """Writes what `read` reads."""
     arrays: dict[str, Any] = {
         f"observations.{k}".rstrip("."): x for k, x in log.observations.items()
     }
     arrays |= {"actions": log.actions, "terminals": log.last, "timeouts": log.last & ~log.ended}
-    np.savez_compressed(file, **arrays | others)
+    np.savez_compressed(file, **arrays, **others)
 
 
 def _from_npz(path: Path) -> dict[str, np.ndarray]:

@@ -60,7 +60,7 @@ def observation_of(vector: jax.Array, observations: Observations, axes: Axes) ->
     named = {}
     for part, x in zip(parts, pieces, strict=True):
         if part.name in axes:
-            x = axes[part.name] @ jnp.append(x, 1)
+            x = jnp.dot(axes[part.name], jnp.append(x, 1))
         named[part.name] = (jnp.round(x) if part.integer else x).reshape(part.shape)
     return named.get("", named)
 

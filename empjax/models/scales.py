@@ -40,7 +40,8 @@ class Scales(NamedTuple):
         for old, new in zip(before.T, after.T, strict=True):
             centre, spread = robust.centre_and_scale(new[:, None, None], pixels=False)
             found.append((centre, spread, robust.spread(new - old) or spread))
-        return Scales(*np.array(found, np.float32).T, self.values, self.changes)
+        centres, spreads, steps = np.array(found, np.float32).T
+        return self._replace(centre=centres, spread=spreads, step=steps)
 
     def extended(self, vectors: np.ndarray, last: np.ndarray) -> "Scales":
         """Adds to the tables. What they hold keeps its place, since the network's outputs do."""

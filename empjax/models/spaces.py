@@ -8,6 +8,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+from ..config.settings import NO_WORLD
 from ..envs.actions import Actions
 from ..envs.observations import Observations, Part, by_name
 from ..envs.task import Simulator, Task
@@ -15,7 +16,6 @@ from ..errors import EmpjaxError
 from ..types import EnvParams, Key, Observation, PyTree, Space
 from .log import Log
 
-NO_WORLD = "data"  # `world.name` in a run that has no environment.
 FEWEST_EPISODES, MOST_ACTIONS = 16, 2**16
 
 

@@ -36,14 +36,14 @@ class Starts(NamedTuple):
     """Real beginnings of episodes.
 
     Attributes:
-        vectors: (places, 1 + replayed steps, entries). Only the first `count` places are in use.
+        vectors: (places, 1 + replayed steps, entries). Only the first `used` places count.
         times: (places,), the steps that the real episode had taken before.
-        count: A traced number, so that more data needs no new compilation.
+        used: A traced number, so that more data needs no new compilation.
     """
 
     vectors: np.ndarray
     times: np.ndarray
-    count: np.ndarray
+    used: np.ndarray
 
 
 class WorldParams(NamedTuple):
@@ -115,7 +115,7 @@ class LearnedWorld(Simulator):
 
     def reset(self, key: Key, params: WorldParams) -> tuple[Observation, ModelState]:
         members = len(jax.tree.leaves(params.model.weights)[0])
-        start, member = jax.random.randint(key, (2,), 0, jnp.array([params.starts.count, members]))
+        start, member = jax.random.randint(key, (2,), 0, jnp.array([params.starts.used, members]))
         vector = jnp.asarray(params.starts.vectors)[start, 0]
         state = ModelState(vector, self.blank_memory(), jnp.int32(0), start, member)
         return latent.observation_of(vector, self.observations, params.model.axes), state

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from ..config.checks import flatten
+from ..config.settings import NO_WORLD
 from ..errors import EmpjaxError
 from .directory import RunDirectory
 from .files import local_path
@@ -55,8 +56,10 @@ def pooled(records: Iterable[Record]) -> dict[str, list[Record]]:
 
 
 def curve_of(record: Record) -> list[dict[str, Any]]:
-    """Returns the points of a record's learning curve."""
-    return [line for line in RunDirectory(record["path"]).metrics() if "eval_nats" in line]
+    """Returns the points of a record's learning curve. With no world, they are the model's."""
+    name = "model_nats" if record["nats"] is None else "eval_nats"
+    lines = RunDirectory(record["path"]).metrics()
+    return [line | {"eval_nats": line[name]} for line in lines if name in line]
 
 
 def curves_by_world(records: Iterable[Record]) -> dict[str, dict[str, list[Any]]]:
@@ -121,6 +124,8 @@ def _labels(configs: list[Record]) -> list[str]:
         differ = [key for key in keys if len(values[head(config)][key]) > 1]
         if not any(key.startswith("own.env") for key in config):  # Its parameters set the lengths.
             differ = [key for key in differ if key not in _LENGTHS]
-        return " ".join([head(config), *(f"{key}={config.get(key)}" for key in differ)])
+        notes = [f"{key}={config.get(key)}" for key in differ]
+        notes += ["(scored inside the model)"] * (config["world.name"] == NO_WORLD)
+        return " ".join([head(config), *notes])
 
     return [label(config) for config in configs]

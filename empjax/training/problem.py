@@ -11,7 +11,7 @@ from ml_collections import ConfigDict
 from .. import config as configs
 from ..agent import Agent, Spec
 from ..agent.own_networks import check_posterior, encoder_size
-from ..config.settings import HISTORIES
+from ..config.settings import HISTORIES, NO_WORLD
 from ..devices import parallel
 from ..envs import checks, registry, statistics, world_settings
 from ..envs.actions import Actions
@@ -71,13 +71,17 @@ class Problem:
 
         self.data = None if data is None else _read(data)
         if self.data and not config.model.enabled:
-            config = configs.with_variant(config, "model")
+            config = configs.with_model(config)
         configs.check_model(config)
-        named = named and config.world.name != spaces.NO_WORLD
+        named = named and config.world.name != NO_WORLD
+        if config.world.name == NO_WORLD and not self.data and env is None:
+            raise EmpjaxError(
+                "This run learns from logged episodes. Give them, with --data or data=."
+            )
         self.has_world = not self.data or env is not None or named
         history = history_of(config.world.history, history)
         if self.data and not self.has_world:
-            self.config = config = world_settings.without_world(config, spaces.NO_WORLD)
+            self.config = config = world_settings.without_world(config)
             lengths = config.world.history_steps, config.world.skill_steps
             self.task = self.evaluation_task = Task(
                 spaces.NoWorld(self.data), None, *lengths, history
@@ -215,6 +219,13 @@ class Problem:
             own_encoder=encoder,
             **settings,
         )
+        if self.config.evaluation.goal_range and [
+            len(x.shape) * (not x.categories) for x in observations.parts if not x.name
+        ] != [1]:
+            raise EmpjaxError(
+                "evaluation.goal_range needs observations that are one vector of numbers, not "
+                f"{observations.shapes}. Leave it 0."
+            )
         if posterior is not None:
             check_posterior(posterior, spec)
         if self.init_from is not None:

@@ -4,11 +4,10 @@ import contextlib
 import logging
 
 from ..agent import Agent
-from ..config.settings import HISTORIES
+from ..config.settings import HISTORIES, NO_WORLD
 from ..envs import checks, registry, world_settings
 from ..envs.task import HistoryFunction, Task
 from ..errors import EmpjaxError
-from ..models.spaces import NO_WORLD
 from ..storage import behaviour
 from ..storage.directory import Identity, RunDirectory
 from ..storage.identity import constants, digest

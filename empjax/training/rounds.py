@@ -73,7 +73,8 @@ class ModelTrainer(Trainer):
         keys = jax.random.split(seeds.model_key(seed, -1), self.problem.config.model.members)
         weights = parallel.jit_locally(jax.vmap(self.world.first_weights))(keys)
         model = self.shared[1].params.model._replace(weights=weights)
-        return Snapshot(*jax.device_get((agent, self._learner(start.learner, model))), [], 0)
+        agent, learner = jax.device_get((agent, self._learner(start.learner, model)))
+        return Snapshot(agent, learner, [], 0)
 
     def advance(
         self, runs: Sequence[tuple[int, Snapshot, int]]

@@ -55,20 +55,20 @@ class _Display(logging.Handler):
         self.reached: dict[str, int] = {}
         self.status, self.ended = "compiling", threading.Event()
         self.due, self.estimated = time.monotonic() + FIRST_LINE_SECONDS, False
-        self.planned, self.scored, self.began = 0, 0, 0.0
+        self.planned, self.scored, self.began, self.first_due = 0, 0, 0.0, self.due
 
     def emit(self, record: logging.LogRecord) -> None:
         """Until training has begun, the speed of the first score gives the only estimate."""
         steps = vars(record)["steps"]
         if record.msg == "planned":
-            self.planned, self.scored, self.began = steps, 0, time.monotonic()
+            self.planned, self.scored, self.began = steps, 0, 0.0
+        elif not self.began:  # The time of the first block is mostly that of compiling.
+            self.began, self.status = time.monotonic(), "scoring the untrained agent"
         elif not any(self.reached.values()):
             self.scored += steps
             left = (time.monotonic() - self.began) * (self.planned / self.scored - 1)
             self.status = f"scoring the untrained agent, roughly {tqdm.format_interval(left)} left"
-            if not self.estimated:
-                self.due = min(self.due, self.began + FIRST_LINE_SECONDS / 2)
-            self.estimated = True
+            self.due, self.estimated = self.due if self.estimated else self.first_due, True
 
     def show(self, line: Line) -> None:
         seed = f"seed {line['seed']}, " if "seed" in line else ""

@@ -67,8 +67,10 @@ def measure(
     names, groups = groups_of(observations)
     chosen = None if outcome is None else [select(item, names) for item in outcome]
     given = resolutions(resolution, chosen, names)
-    scored_chosen = chosen if scored[0] is None else [select(item, names) for item in scored[0]]
-    scored_given = given | resolutions(scored[1], scored_chosen, names)
+    scored_chosen = (
+        chosen if scored[0] is None else [select(x, names, "evaluation") for x in scored[0]]
+    )
+    scored_given = given | resolutions(scored[1], scored_chosen, names, "evaluation")
     player, pixels = Player(tasks, actions, observations), observations.pixels()
     pairs, history = _play_skills(player), tasks[0].history_steps
     values = pairs.values.reshape(-1, *pairs.values.shape[2:])
@@ -233,23 +235,26 @@ def by_entry(values: Any, groups: list[np.ndarray]) -> np.ndarray:
     return found
 
 
-def select(item: str, names: list[str]) -> list[str]:
+def select(item: str, names: list[str], section: str = "world") -> list[str]:
     found = [name for name in names if name == item or name.startswith(f"{item}.")]
     if not found:
-        raise unknown("entry in world.outcome:", item, names)
+        raise unknown(f"entry in {section}.outcome:", item, names)
     return found
 
 
 def resolutions(
-    resolution: Sequence[float] | None, chosen: list[list[str]] | None, names: list[str]
+    resolution: Sequence[float] | None,
+    chosen: list[list[str]] | None,
+    names: list[str],
+    section: str = "world",
 ) -> dict[str, float]:
     items = [[name] for name in names] if chosen is None else chosen
     if resolution is None:
         return {}
     if len(resolution) not in (1, len(items)):
         raise EmpjaxError(
-            f"world.resolution has {len(resolution)} values. Give one, or {len(items)}: one for "
-            f"each {'entry of an observation' if chosen is None else 'item of world.outcome'}."
+            f"{section}.resolution has {len(resolution)} values. Give one, or {len(items)}: one "
+            f"for each {'entry of an observation' if chosen is None else 'item of the outcome'}."
         )
     values = np.broadcast_to(resolution, len(items))
     return {name: value for item, value in zip(items, values, strict=True) for name in item}
