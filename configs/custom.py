@@ -40,8 +40,10 @@ def get_config(variants: str = "") -> ConfigDict:
             "iterations": 16000,
             "direct.histories": 32,
             "direct.skills": 4,
+            "direct.alternatives": None,  # As suits the action space.
             "training.policy_rate": 0.003,
         },
+        td={"direct.alternatives": 0},
         sac={"iterations": 20000},
         vic=QUIET | {"training.policy_rate": 0.001, "sac.entropy_weight": (0.05, 0.002)},
         diayn=QUIET | {"training.policy_rate": 0.0003, "sac.entropy_weight": (0.02, 0.002)},

@@ -182,10 +182,14 @@ class Agent(struct.PyTreeNode):
         raw_action = jnp.tanh(raw_action) if self.spec.squash else raw_action
         if self.spec.dead_zone:
             raw_action = jnp.where(jnp.abs(raw_action) < self.spec.dead_zone, 0, raw_action)
-        if self.spec.steering:
-            closeness = raw_action[:2] @ directions(self.spec.actions.size)
-            raw_action = raw_action[2:] + self.spec.steering * closeness
-        return self.spec.actions.from_raw(raw_action)
+        return self.spec.actions.from_raw(self.steered(raw_action))
+
+    def steered(self, raw_action: jax.Array) -> jax.Array:
+        """Returns a raw action with any steering applied. For discrete actions, it scores each."""
+        if not self.spec.steering:
+            return raw_action
+        closeness = raw_action[:2] @ directions(self.spec.actions.size)
+        return raw_action[2:] + self.spec.steering * closeness
 
     @full_precision()
     def hypernetwork(self, context: Context) -> tuple[jax.Array, jax.Array]:

@@ -196,6 +196,15 @@ def run_skill(
     return jax.lax.scan(step, start, (keys[1:], action_noise, context_noise))
 
 
+def contexts_before(agent: Agent, start: Context, steps: Step) -> Context:
+    """Encodes a skill that has run, and returns the mean context before each step, stacked."""
+
+    def step(context: Context, inputs: PyTree) -> tuple[Context, Context]:
+        return agent.observe(context, *inputs), context
+
+    return jax.lax.scan(step, start, (steps.action, steps.observation))[1]
+
+
 def ending(key: Key, agent: Agent, start: Carry, end: Carry, skill: jax.Array) -> Ending:
     """Returns what a posterior may know of a skill that ran from `start` to `end`."""
     context = agent.features(start.context)

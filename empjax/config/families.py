@@ -49,6 +49,14 @@ TD_LONG: dict[str, Any] = {
     "td.critic_rate": (0.002, 0.0004),
 }
 
+# What `direct` changes in a user's world with a few discrete actions: each value, and the one that
+# takes its place. More blur lets the posterior reward a cell that no skill has reached yet.
+DIRECT_DISCRETE: dict[str, tuple[Any, Any]] = {
+    "direct.alternatives": (None, 2),
+    "agent.policy_hidden": ((32,), (64, 64)),
+    "training.blur": ((0.1, 0.001), (0.2, 0.02)),
+}
+
 # METRA's protocol: one skill of 200 steps with no early end, and observations with the position.
 # Only the score is told which entries that is.
 ROBOTS: Family = {

@@ -70,6 +70,8 @@ SETTINGS: dict[str, tuple[Any, Kind]] = {
     "direct.last_step": (0.3, number(0, 0.99)),
     "direct.widest_probe": (0.0, number(0, 10)),
     "direct.other_noise": (1.0, number(1e-3, 1)),
+    "direct.alternatives": (0, optional(count(0, 256))),
+    "direct.entropy_weight": ((0.3, 0.1), several(number(1e-9, 100), 2)),
     "td.posterior": (None, optional(choice("network", "linear"))),
     "td.episodes": (128, _BATCH),
     "td.epochs": (1, count(1, 1000)),
@@ -112,6 +114,8 @@ DEFAULTS = {key: default for key, (default, _) in SETTINGS.items()}
 # releases, these newer settings count only where they differ from their defaults.
 NEWER = (
     "sac.squash",
+    "direct.alternatives",
+    "direct.entropy_weight",
     *(f"evaluation.{x}" for x in ("episodes", "outcome", "resolution", "goal_range")),
 )
 # Sections of the config that only some methods read.

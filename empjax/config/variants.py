@@ -8,7 +8,7 @@ from ml_collections import ConfigDict
 
 from ..errors import EmpjaxError, unknown
 from .checks import flatten, nest, override
-from .families import TD_LONG, Family
+from .families import DIRECT_DISCRETE, TD_LONG, Family
 from .settings import BASELINES, DEFAULTS
 
 
@@ -268,6 +268,14 @@ def for_td(config: ConfigDict, long_skills: bool) -> ConfigDict:
         return override(config, {"td.posterior": "network"})
     flat, short = flatten(config), DEFAULTS | _TD
     return override(config, {key: x for key, x in TD_LONG.items() if flat[key] == short[key]})
+
+
+def for_direct(config: ConfigDict, few_actions: bool) -> ConfigDict:
+    """Chooses `direct.alternatives`. For a few discrete actions, settings left alone follow."""
+    if not few_actions:
+        return override(config, {"direct.alternatives": 0})
+    flat = flatten(config)
+    return override(config, {k: new for k, (old, new) in DIRECT_DISCRETE.items() if flat[k] == old})
 
 
 def check_applied(config: ConfigDict) -> None:

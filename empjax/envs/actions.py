@@ -10,6 +10,7 @@ from ..errors import EmpjaxError
 from ..types import ArrayLike, Key, Space
 
 UNBOUNDED = 1e30  # gymnax writes the largest float32 for infinity.
+FEW_ACTIONS = 8
 
 
 @dataclasses.dataclass(frozen=True)
@@ -46,6 +47,11 @@ class Actions:
     @property
     def discrete(self) -> bool:
         return not self.low
+
+    @property
+    def many(self) -> bool:
+        """Whether there are too many discrete actions to learn a separate score for each."""
+        return self.discrete and self.size > FEW_ACTIONS
 
     def zero(self) -> jax.Array:
         """Returns the action that is nearest to 0."""

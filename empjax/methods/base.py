@@ -10,6 +10,7 @@ from flax import struct
 from ml_collections import ConfigDict
 
 from ..agent import Agent, rollout
+from ..envs.actions import Actions
 from ..envs.task import Task
 from ..errors import EmpjaxError
 from ..networks.optimizer import TrainableParts
@@ -74,7 +75,7 @@ class Method(struct.PyTreeNode):
         raise NotImplementedError
 
     @classmethod
-    def suited(cls, config: ConfigDict, images: bool) -> ConfigDict:
+    def suited(cls, config: ConfigDict, actions: Actions, images: bool) -> ConfigDict:
         """Returns `config` with any settings filled in that the method chooses by the world."""
         return config
 

@@ -5,6 +5,9 @@ is enough for small steps. Each skill runs as an antithetic pair: twice with the
 noise, except that the action noise of one step has the opposite sign. The pair's difference in
 log q weights the log-probability of that step's action. The gradient passes through the policy and
 the encoder, never through the world.
+
+Small noise seldom changes a discrete action, so most such pairs would be two copies of one run.
+With `direct.alternatives`, the second run is made to take another action at one step.
 """
 
 import functools
@@ -17,10 +20,13 @@ import numpy as np
 from ml_collections import ConfigDict
 
 from ..agent import Agent, rollout
+from ..config import variants
 from ..devices import parallel
+from ..envs.actions import Actions
 from ..envs.task import Task
+from ..errors import EmpjaxError
 from ..networks.optimizer import TrainableParts
-from ..types import Key, Metrics, Params
+from ..types import ArrayLike, Key, Metrics, Params
 from .base import (
     EmpowermentMethod,
     blank_view,
@@ -30,6 +36,11 @@ from .base import (
     training_view,
 )
 from .settings import Schedule, agent_rates, geometric
+
+# Any alternative is at least this likely, beside a chance of up to 1 for a close second.
+LEAST_CHANCE = 1e-4
+ALTERNATIVES_WEIGHT = 0.1  # In the posterior's fit, beside 1 for the policy's own run.
+FORCED = 1e30  # Added to an action's score, it makes the agent take that action.
 
 
 class Perturbation(NamedTuple):
@@ -49,6 +60,14 @@ class PairResult(NamedTuple):
 class Direct(EmpowermentMethod):
     """The `direct` method. Its learner holds each part of the agent, and the "posterior"."""
 
+    @classmethod
+    def suited(cls, config: ConfigDict, actions: Actions, images: bool) -> ConfigDict:
+        if config.direct.alternatives is None:
+            return variants.for_direct(config, actions.discrete and not actions.many)
+        if config.direct.alternatives and not actions.discrete:
+            raise EmpjaxError("direct.alternatives is for discrete actions. Set it to 0.")
+        return config
+
     def configured(self, config: ConfigDict, own_posterior: nn.Module | None = None) -> Self:
         require_action_noise(config, "direct")
         return super().configured(config, own_posterior)
@@ -63,7 +82,7 @@ class Direct(EmpowermentMethod):
         grads, found = self.gradient(key, task, agent, learner.params, schedule)
         rates = agent_rates(self.settings) | {"posterior": self.settings.posterior.rate}
         learner = learner.descend(grads, schedule.scaled(rates))
-        episodes = 2 * self.settings.direct.histories * self.settings.direct.skills
+        episodes = self.settings.direct.histories * self.runs
         metrics = {"train_nats": found.nats} | counted(found.valid, episodes)
         return agent.with_params(**learner.params), learner, metrics
 
@@ -75,9 +94,8 @@ class Direct(EmpowermentMethod):
         def loss(params: Params, key: Key) -> tuple[jax.Array, PairResult]:
             keys, actor = jax.random.split(key, 1 + settings.skills), agent.with_params(**params)
             start = rollout.run_to_start(keys[0], task, actor)
-            pair = functools.partial(
-                self.run_pair, task, actor, params["posterior"], start, schedule
-            )
+            run = self.run_alternatives if settings.alternatives else self.run_pair
+            pair = functools.partial(run, task, actor, params["posterior"], start, schedule)
             means = jax.tree.map(jnp.mean, jax.vmap(pair)(keys[1:]))
             return -means.surrogate, means
 
@@ -105,8 +123,7 @@ class Direct(EmpowermentMethod):
             offsets = scale * noise
             end, steps = rollout.run_skill(keys.steps, task, actor, start, skill, offsets, skillset)
             ending = rollout.ending(keys.outcome, agent, start, end, skill)
-            view = training_view(keys.blur, agent, ending, schedule)
-            nats = self.posterior(agent).apply(posterior, *view[:2]).information(skill)
+            nats = self.information(keys.blur, agent, posterior, ending, schedule)
             # For a raw action m, ∇ log N(m + scale · noise; m, scale²) = ∇m · noise / scale. An
             # entry that both runs clip to the same bound had no effect, and only adds variance.
             counts = antithetic & agent.spec.actions.responds(steps.raw_action, offsets)
@@ -136,6 +153,71 @@ class Direct(EmpowermentMethod):
         scale = jnp.where(antithetic, jnp.where(last, noise, wide), settings.other_noise * noise)
         return Perturbation(antithetic, chance, scale)
 
+    def run_alternatives(
+        self,
+        task: Task,
+        agent: Agent,
+        posterior: Params,
+        start: rollout.Carry,
+        schedule: Schedule,
+        key: Key,
+    ) -> PairResult:
+        """Runs one skill without noise, and then again with another discrete action at one step.
+
+        The scores of the actions, over the action noise, are read as logits. Each alternative is
+        drawn in proportion to its probability under them, so close decisions are tried most. Its
+        logit, less that of the action that it replaced, then moves towards the resulting
+        difference in the objective over the entropy weight, as in soft policy iteration.
+        """
+        keys, settings = rollout.Keys.split(key), self.settings.direct
+        skill, count = agent.spec.skills.sample(keys.skill), agent.spec.actions.size
+        fixed, fixed_start = jax.lax.stop_gradient((agent, start))
+
+        def logits(raw_action: jax.Array) -> jax.Array:
+            return agent.steered(raw_action) / schedule.action_noise
+
+        def run(offsets: jax.Array | None) -> tuple[rollout.Step, jax.Array, jax.Array, ArrayLike]:
+            end, steps = rollout.run_skill(keys.steps, task, fixed, fixed_start, skill, offsets)
+            ending = rollout.ending(keys.outcome, agent, start, end, skill)
+            nats = self.information(keys.blur, agent, posterior, ending, schedule)
+            return steps, nats, self.objective(nats, steps), ending.valid
+
+        steps, nats, worth, valid = run(None)
+        untaken = (jnp.arange(count)[None] != steps.action[:, None]) & steps.live[:, None]
+        chances = untaken * (jax.nn.softmax(jax.vmap(logits)(steps.raw_action)) + LEAST_CHANCE)
+        drawn = jax.random.choice(
+            keys.perturbation, chances.size, (settings.alternatives,), p=chances.ravel()
+        )
+        # Only the steps that were drawn need a gradient, so the policy runs again for those alone.
+        contexts = rollout.contexts_before(agent.with_fixed_embedders(), start.context, steps)
+        skillset = agent.skillset(start.context)
+
+        def alternative(time: jax.Array, action: jax.Array) -> tuple[jax.Array, ...]:
+            offsets = jnp.zeros_like(steps.raw_action).at[time, action - count].set(FORCED)
+            _, other_nats, other_worth, other_valid = run(offsets)
+            context = jax.tree.map(lambda x: x[time], contexts)
+            found = logits(agent.raw_action(skillset, context, skill))
+            gap = found[action] - found[steps.action[time]]
+            bonus = -geometric(schedule.progress, *settings.entropy_weight) * gap
+            advantage = jax.lax.stop_gradient(other_worth - worth + bonus)
+            counts = untaken[time, action] & other_valid
+            return counts * (advantage * gap + ALTERNATIVES_WEIGHT * other_nats), other_valid
+
+        terms, others_valid = jax.vmap(alternative)(*jnp.divmod(drawn, count))
+        valid_share = jnp.append(others_valid, valid).mean()
+        return PairResult(valid * (terms.mean() + nats), valid * nats, valid_share)
+
+    def information(
+        self, key: Key, agent: Agent, posterior: Params, ending: rollout.Ending, schedule: Schedule
+    ) -> jax.Array:
+        """Returns log q − log p of the training posterior."""
+        view = training_view(key, agent, ending, schedule)
+        return self.posterior(agent).apply(posterior, *view[:2]).information(ending.skill)
+
+    @property
+    def runs(self) -> int:
+        """The number of times that a skill runs after each history."""
+        return self.settings.direct.skills * (1 + (self.settings.direct.alternatives or 1))
+
     def env_steps(self, task: Task, agent: Agent) -> int:
-        settings = self.settings.direct
-        return settings.histories * (task.history_steps + 2 * settings.skills * task.skill_steps)
+        return self.settings.direct.histories * (task.history_steps + self.runs * task.skill_steps)

@@ -99,7 +99,7 @@ class Problem:
                 self.evaluation_task = registry.make_task(env, params[1], lengths, history)
         method, own = _method(config, method), method
         images = config.agent.keypoints != 0 and bool(self.task.observations().images)
-        self.config = method.suited(config, images)
+        self.config = method.suited(config, self.task.actions(), images)
         self.method = _configured(method, self.config, posterior, self.task)
         self.spec = self._spec(encoder, posterior)
         if config.model.enabled:
@@ -321,7 +321,7 @@ def _suited(actions: Actions, observations: Observations, history_steps: int) ->
         "context_size": 10 if history_steps else 2,
         "products": bool(history_steps) and observations.size <= 16,
         # Neighbouring directions then differ as much in score as those of a few actions do.
-        "steering": actions.size**2 / 5 if actions.discrete and actions.size > 8 else 0.0,
+        "steering": actions.size**2 / 5 if actions.many else 0.0,
     }
 
 

@@ -11,6 +11,7 @@ from ml_collections import ConfigDict
 from ...agent import Agent, Context, rollout
 from ...config import variants
 from ...devices import parallel
+from ...envs.actions import Actions
 from ...envs.episodes import Episodes
 from ...envs.task import Task
 from ...errors import EmpjaxError
@@ -47,7 +48,7 @@ class Td(Method):
     """The `td` method."""
 
     @classmethod
-    def suited(cls, config: ConfigDict, images: bool) -> ConfigDict:
+    def suited(cls, config: ConfigDict, actions: Actions, images: bool) -> ConfigDict:
         if config.td.posterior is not None:
             return config
         return variants.for_td(
