@@ -88,6 +88,11 @@ class Agent(struct.PyTreeNode):
         return self.spec.skill_dim
 
     @property
+    def skill_count(self) -> int | None:
+        """K, if skills are the integers below it. None if they are vectors in [−1, 1]^d."""
+        return self.spec.skill_count
+
+    @property
     def skill_steps(self) -> int:
         return self.spec.skill_steps
 
@@ -116,7 +121,7 @@ class Agent(struct.PyTreeNode):
         return Skillset(unravel(base + self.hypernetwork(context)[0]), context._replace(carry=None))
 
     def act(self, skillset: Skillset, context: Context, skill: ArrayLike) -> jax.Array:
-        """Returns the noise-free action of a skill in [−1, 1]^d, ready for `env.step`."""
+        """Returns the noise-free action of a skill, ready for `env.step`."""
         return self.action(self.raw_action(skillset, context, skill))
 
     def log_posterior(

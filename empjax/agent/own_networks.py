@@ -72,6 +72,11 @@ def check_posterior(posterior: nn.Module, spec: Spec) -> None:
         found, weights = posterior.init_with_output(jax.random.key(0), *inputs)
         return weights, found.log_prob(spec.skills.blank()), found.mean()
 
+    if spec.skill_count:
+        raise EmpjaxError(
+            "posterior= is for continuous skills. With agent.skill_count the posterior is a "
+            "softmax, whose layers posterior.hidden sets. Leave one of the two out."
+        )
     _require_module("posterior", posterior, POSTERIOR)
     with checks.tracing("The posterior", POSTERIOR):
         weights, log_prob, mean = jax.eval_shape(calls)

@@ -20,7 +20,7 @@ from ..networks.encoders import (
 )
 from ..networks.policies import AimingPolicy, Policy
 from ..networks.posteriors import Posterior
-from ..networks.skills import SkillSpace, UniformSkills
+from ..networks.skills import DiscreteSkills, SkillSpace, UniformSkills
 from ..types import Json
 
 
@@ -48,6 +48,7 @@ class Spec:
     hypernetwork: bool
     hypernetwork_hidden: tuple[int, ...]
     hypernetwork_gain: float
+    skill_count: int | None = None
     dead_zone: float = 0.0
     clock: int = 0
     sharpness: float = 3.0
@@ -102,7 +103,9 @@ class Spec:
 
     @property
     def skills(self) -> SkillSpace:
-        return UniformSkills(self.skill_dim)
+        return (
+            DiscreteSkills(self.skill_count) if self.skill_count else UniformSkills(self.skill_dim)
+        )
 
     @property
     def raw_action_size(self) -> int:
@@ -164,6 +167,7 @@ class Spec:
             return AimingPolicy(self.raw_action_size, self.policy_hidden)
         products = self.products * min(self.embedding_size(), self.feature_size())
         return Policy(
+            self.skills,
             self.raw_action_size,
             self.policy_hidden,
             self.policy_skip,

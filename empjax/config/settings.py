@@ -22,6 +22,7 @@ SETTINGS: dict[str, tuple[Any, Kind]] = {
     "world.outcome": (None, optional(several(NAME))),
     "world.resolution": (None, optional(several(number(0, 1e30), one_number_fits=True))),
     "agent.skill_dim": (2, count(1, 32)),
+    "agent.skill_count": (None, optional(count(2, 4096))),
     "agent.keypoints": (0, optional(count(0, 256))),
     "agent.image_filters": (0, count(0, 32)),
     "agent.sharpness": (3.0, number(0.1, 20)),
@@ -113,6 +114,7 @@ DEFAULTS = {key: default for key, (default, _) in SETTINGS.items()}
 # A run directory's default name has a hash of its settings. So that a run keeps its name across
 # releases, these newer settings count only where they differ from their defaults.
 NEWER = (
+    "agent.skill_count",
     "sac.squash",
     "direct.alternatives",
     "direct.entropy_weight",

@@ -7,6 +7,7 @@ import numpy as np
 
 from ..types import ArrayLike
 from .layers import Affine, TanhMlp
+from .skills import SkillSpace
 
 # The linear path must grow to several times its inputs' scale, so its output is amplified.
 SKIP_GAIN = 2.0
@@ -17,6 +18,7 @@ class Policy(nn.Module):
     """An MLP from the context and the skill to the raw action.
 
     Attributes:
+        skills: The skill space. The policy gets a skill that it has embedded.
         size: The length of the raw action.
         hidden: The widths of the hidden layers.
         skip: Adds a linear path from the inputs. The skill's part starts as a multiple of the
@@ -33,6 +35,7 @@ class Policy(nn.Module):
         steered: The first two outputs are that point of the plane, and not scores of actions.
     """
 
+    skills: SkillSpace
     size: int
     hidden: tuple[int, ...]
     skip: bool
@@ -58,7 +61,7 @@ class Policy(nn.Module):
         raw_action = SKIP_GAIN * Affine(self.size, gain=0)(
             inputs, *timed, *([x] if self.hidden else [])
         )
-        return raw_action + 0.5 * self._start(skill, waves)
+        return raw_action + 0.5 * self._start(self.skills.point(skill), waves)
 
     def _start(self, skill: jax.Array, waves: jax.Array) -> jax.Array:
         """Returns the fixed part of the linear path."""

@@ -7,12 +7,15 @@ from typing import Protocol
 import chex
 import jax
 import jax.numpy as jnp
+import numpy as np
 from flax import struct
 
 from ..envs.observations import one_sample
+from ..errors import EmpjaxError
 from ..types import ArrayLike, Key
 
 SMALLEST_SCALE = 1e-4
+GOLDEN_RATIO = (1 + math.sqrt(5)) / 2
 
 
 class Density(Protocol):
@@ -65,6 +68,9 @@ class SkillSpace(Protocol):
     def embed(self, skill: jax.Array) -> jax.Array:
         """Returns the vector that a policy reads."""
 
+    def point(self, embedded: jax.Array) -> jax.Array:
+        """Returns a skill's place in [−1, 1]^d, which sets how it acts before training."""
+
     def head_size(self, components: int, flexible: bool) -> int:
         """Returns the number of a posterior's outputs."""
 
@@ -95,6 +101,9 @@ class UniformSkills:
     def embed(self, skill: jax.Array) -> jax.Array:
         return skill
 
+    def point(self, embedded: jax.Array) -> jax.Array:
+        return embedded
+
     def head_size(self, components: int, flexible: bool) -> int:
         return components * (1 + 2 * self.size + flexible * self.size * (self.size + 1))
 
@@ -114,6 +123,84 @@ class UniformSkills:
         weights = jax.nn.softmax(logits[:, 0]) * (1 - prior_weight)
         weights = jnp.append(weights, prior_weight) + 1e-12
         return BoxMixture(weights, centres + 0.2 * spread, scales, radii, shears)
+
+
+@dataclasses.dataclass(frozen=True)
+class DiscreteSkills:
+    """z is uniform over the integers below `size`, and a policy reads it as a one-hot vector.
+
+    >>> DiscreteSkills(3).embed(jnp.int32(1)).tolist()
+    [0.0, 1.0, 0.0]
+    """
+
+    size: int
+
+    def sample(self, key: Key) -> jax.Array:
+        return jax.random.randint(key, (), 0, self.size, jnp.int32)
+
+    def blank(self) -> jax.Array:
+        return jnp.int32(0)
+
+    def log_prob(self, skill: jax.Array) -> jax.Array:
+        return jnp.where((skill >= 0) & (skill < self.size), -math.log(self.size), -jnp.inf)
+
+    def checked(self, skill: ArrayLike) -> jax.Array:
+        traced = any(isinstance(x, jax.core.Tracer) for x in jax.tree.leaves(skill))
+        found = jnp.asarray(skill) if traced else np.asarray(skill)
+        if found.shape or found.dtype.kind not in "iu" or not (traced or 0 <= found < self.size):
+            given = f"{found.dtype} of shape {found.shape}" if traced else f"{skill!r:.80}"
+            raise EmpjaxError(
+                f"This agent has {self.size} discrete skills. Give one integer from 0 to "
+                f"{self.size - 1}, not {given}. For a batch, use jax.vmap."
+            )
+        return jnp.asarray(found, jnp.int32)
+
+    def embed(self, skill: jax.Array) -> jax.Array:
+        return jax.nn.one_hot(skill, self.size)
+
+    def point(self, embedded: jax.Array) -> jax.Array:
+        """The skills lie on a Fibonacci lattice, which covers the square evenly for any number."""
+        steps = np.arange(self.size) + 0.5
+        lattice = np.column_stack([steps / self.size, steps * GOLDEN_RATIO % 1])
+        return embedded @ (2 * lattice - 1).astype(np.float32)
+
+    def head_size(self, components: int, flexible: bool) -> int:
+        return self.size
+
+    def head(
+        self, outputs: jax.Array, components: int, flexible: bool, prior_weight: ArrayLike
+    ) -> "Categorical":
+        chex.assert_shape(outputs, (self.size,))
+        return Categorical(outputs, prior_weight)
+
+
+class Categorical(struct.PyTreeNode):
+    """A softmax of `logits`, mixed with `prior_weight` of the uniform prior."""
+
+    logits: jax.Array
+    prior_weight: ArrayLike
+
+    def log_probs(self) -> jax.Array:
+        own = jax.nn.log_softmax(self.logits) + jnp.log1p(-self.prior_weight)
+        return jnp.logaddexp(own, jnp.log((self.prior_weight + 1e-12) / len(self.logits)))
+
+    def log_prob(self, skill: jax.Array) -> jax.Array:
+        return self.log_probs() @ jax.nn.one_hot(skill, len(self.logits))
+
+    def information(self, skill: jax.Array) -> jax.Array:
+        return self.log_prob(skill) + math.log(len(self.logits))
+
+    def shifted(self, shift: jax.Array) -> "Categorical":
+        return self.replace(logits=self.logits + shift)
+
+    def mean(self) -> jax.Array:
+        return jax.nn.softmax(self.logits)
+
+    def peak(self) -> jax.Array:
+        return jnp.argmax(self.logits).astype(jnp.int32)
+
+    def sample(self, key: Key) -> jax.Array:
+        return jax.random.categorical(key, self.log_probs()).astype(jnp.int32)
 
 
 class BoxMixture(struct.PyTreeNode):

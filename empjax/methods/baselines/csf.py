@@ -12,14 +12,16 @@ CONTRAST = 5.0
 
 class Csf(SphereBaseline):
     def reward_module(self, agent: Agent) -> nn.Module:
-        return CsfReward(Moves(self.settings.posterior.hidden))
+        return CsfReward(Moves(self.settings.posterior.hidden), agent.skill_count)
 
 
 class CsfReward(nn.Module):
     moves: Moves
+    skill_count: int | None
 
     def __call__(self, context: jax.Array, outcomes: jax.Array, skill: jax.Array) -> Reward:
-        heading = direction(skill)
+        heading = direction(skill, self.skill_count)
         moves = self.moves(outcomes, len(heading))
-        loss = CONTRAST * jax.vmap(log_mean_exp)(moves) - moves @ heading
-        return Reward(moves, heading, loss.mean(), contrastive_nats(moves, heading))
+        contrast = CONTRAST * jax.vmap(lambda x: log_mean_exp(x, self.skill_count))(moves)
+        nats = contrastive_nats(moves, heading, self.skill_count)
+        return Reward(moves, heading, (contrast - moves @ heading).mean(), nats)

@@ -27,14 +27,17 @@ class SphereBaseline(Baseline):
         return super().configured(config)
 
 
-def direction(skill: jax.Array) -> jax.Array:
+def direction(skill: jax.Array, count: int | None = None) -> jax.Array:
     """Maps U(−1, 1)^d to the unit sphere in d + 1 dimensions, keeping areas equal.
 
     The first entry is the longitude. Each further one is a height, at its own quantile.
+    One of `count` discrete skills becomes its one-hot vector, centred and of length 1.
 
     >>> [round(x, 3) for x in direction(jnp.array([0.0, 0.6])).tolist()]
     [0.8, 0.0, 0.6]
     """
+    if count:
+        return jnp.asarray(_corners(count))[skill]
     point = jnp.stack([jnp.cos(jnp.pi * skill[0]), jnp.sin(jnp.pi * skill[0])])
     quantiles = np.linspace(0, 1, 257)
     for size, entry in enumerate(skill[1:], 2):
@@ -44,16 +47,22 @@ def direction(skill: jax.Array) -> jax.Array:
     return point
 
 
-def log_mean_exp(move: jax.Array) -> jax.Array:
-    """Returns log E exp(move · z′) over the sphere, from a fixed sample of opposite pairs."""
+def _corners(count: int) -> np.ndarray:
+    return ((np.eye(count) - 1 / count) / np.sqrt(1 - 1 / count)).astype(np.float32)
+
+
+def log_mean_exp(move: jax.Array, count: int | None = None) -> jax.Array:
+    """Returns log E exp(move · z′) over `count` discrete skills, or over a sample of the sphere."""
+    if count:
+        return nn.logsumexp(move @ _corners(count)) - np.log(count)
     others = np.random.default_rng(0).normal(size=(len(move), NEGATIVES // 2))
     others = np.hstack([others, -others]).astype(np.float32)
     return nn.logsumexp(move @ (others / np.linalg.norm(others, axis=0))) - np.log(NEGATIVES)
 
 
-def contrastive_nats(moves: jax.Array, heading: jax.Array) -> jax.Array:
+def contrastive_nats(moves: jax.Array, heading: jax.Array, count: int | None) -> jax.Array:
     """Returns the contrastive bound from the move over the entire skill."""
-    return moves.sum(0) @ heading - log_mean_exp(moves.sum(0))
+    return moves.sum(0) @ heading - log_mean_exp(moves.sum(0), count)
 
 
 class Moves(nn.Module):

@@ -36,7 +36,8 @@ class Heads(Loose):
     """
 
     def init(self, key: Key, blank: Ending) -> Params:
-        return jnp.zeros((1 + len(blank.skill) + len(blank.context), len(blank.skill)))
+        size = self.module.skills.size
+        return jnp.zeros((1 + size + len(blank.context), size))
 
     def information(
         self, trunk: Params, own: Params, ending: Ending, delta: jax.Array, unit: jax.Array

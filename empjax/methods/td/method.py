@@ -51,9 +51,8 @@ class Td(Method):
     def suited(cls, config: ConfigDict, actions: Actions, images: bool) -> ConfigDict:
         if config.td.posterior is not None:
             return config
-        return variants.for_td(
-            config, config.world.skill_steps > LONGEST_SHORT_SKILL and not images
-        )
+        long_skills = config.world.skill_steps > LONGEST_SHORT_SKILL
+        return variants.for_td(config, long_skills and not images and not config.agent.skill_count)
 
     def configured(self, config: ConfigDict, own_posterior: nn.Module | None = None) -> Self:
         require_action_noise(config, "td")
@@ -61,6 +60,11 @@ class Td(Method):
             raise EmpjaxError(
                 "The linear posterior of `td` takes neither posterior= nor agent.hypernetwork. "
                 "Leave them out, or set td.posterior=network."
+            )
+        if config.td.posterior == "linear" and config.agent.skill_count:
+            raise EmpjaxError(
+                "The linear posterior of `td` reads a skill as a target point, so it cannot take "
+                "agent.skill_count. Leave that out, or set td.posterior=network."
             )
         return super().configured(config, own_posterior)
 
