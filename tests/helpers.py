@@ -43,8 +43,8 @@ def spec_for(task, config):
     return Spec(task.observations(), task.actions(), *lengths, **config.agent)
 
 
-def untrained(task, config, seed=0):
-    spec = spec_for(task, config)
+def untrained(task, config, seed=0, spec=None):
+    spec = spec or spec_for(task, config)
     statistics = {"centre": jnp.zeros(()), "scale": jnp.ones(())}
     return jax.jit(lambda key: Agent.create(key, spec, statistics))(jax.random.key(seed))
 

@@ -5,7 +5,6 @@ from typing import NamedTuple
 import chex
 import jax
 import jax.numpy as jnp
-import numpy as np
 import optax
 
 from ..envs.episodes import Episodes, prepend
@@ -20,6 +19,7 @@ class History(NamedTuple):
     first: Observation
     actions: jax.Array
     observations: Observation
+    padding: jax.Array | None = None  # As in `Episodes`.
 
 
 class Carry(NamedTuple):
@@ -87,37 +87,45 @@ def run_history(key: Key, task: Task, agent: Agent) -> tuple[TaskState, History,
         The state at the end, the history, and whether the episode was live before each step.
     """
     keys = jax.random.split(key, (task.history_steps + 1, 2))
-    start = task.start(keys[0, 0])
+    start, padding = task.start(keys[0, 0]), task.draw_padding(keys[0, 1])
 
-    def step(state: TaskState, keys: Key) -> tuple[TaskState, PyTree]:
+    def step(state: TaskState, inputs: PyTree) -> tuple[TaskState, PyTree]:
+        keys, time = inputs
         action = task.history_action(keys[0], state.observation, agent.spec.actions)
-        after = task.step(keys[1], state, action)
-        return after, (action, after.observation, ~state.done)
+        after, live = task.padded_step(keys[1], state, action, time, padding)
+        return after, (action, after.observation, live)
 
     if task.history == "skills":
-        end, found = _chain_skills(keys[1:], task, jax.lax.stop_gradient(agent), start)
+        end, found = _chain_skills(keys[1:], task, jax.lax.stop_gradient(agent), start, padding)
     else:
-        end, found = jax.lax.scan(step, start, keys[1:])
-    return end, History(start.observation, *found[:2]), found[2]
+        end, found = jax.lax.scan(step, start, (keys[1:], jnp.arange(task.history_steps)))
+    return end, History(start.observation, found[0], found[1], padding), found[2]
 
 
-def _chain_skills(keys: Key, task: Task, agent: Agent, start: TaskState) -> PyTree:
+def _chain_skills(
+    keys: Key, task: Task, agent: Agent, start: TaskState, padding: jax.Array | None
+) -> PyTree:
     """Runs random skills in a row. The first is cut short, so that the last one is complete."""
 
     def step(carry: PyTree, inputs: PyTree) -> PyTree:
-        (state, context, plan), (keys, starts) = carry, inputs
+        (state, context, plan), (keys, time) = carry, inputs
+        starts = (time == first) | ((task.history_steps - time) % task.skill_steps == 0)
         fresh = agent.skillset(context), agent.spec.skills.sample(keys[0])
         plan = optax.tree.where(starts, fresh, plan)
         action = agent.act(plan[0], context, plan[1])
-        after = task.step(keys[1], state, action)
-        context = agent.observe(context, action, after.observation)
-        return (after, context, plan), (action, after.observation, ~state.done)
+        after, live = task.padded_step(keys[1], state, action, time, padding)
+        observed = agent.observe(context, action, after.observation)
+        context = _unless_padding(time, padding, observed, context)
+        return (after, context, plan), (action, after.observation, live)
 
-    context, time = agent.begin(start.observation), np.arange(task.history_steps)
-    starts = (time == 0) | ((task.history_steps - time) % task.skill_steps == 0)
+    context, first = agent.begin(start.observation), 0 if padding is None else padding
     carry = start, context, (agent.skillset(context), agent.spec.skills.blank())
-    end, found = jax.lax.scan(step, carry, (keys, starts))
+    end, found = jax.lax.scan(step, carry, (keys, jnp.arange(task.history_steps)))
     return end[0], found
+
+
+def _unless_padding(time: jax.Array, padding: ArrayLike, new: Context, old: Context) -> Context:
+    return new if padding is None else optax.tree.where(time < padding, old, new)
 
 
 def encode_history(
@@ -126,18 +134,20 @@ def encode_history(
     """Returns the context after `history`, and the ones before it, stacked. A key samples them."""
 
     def step(context: Context, inputs: PyTree) -> tuple[Context, Context]:
-        return agent.encode(context, *inputs), context
+        time, *seen = inputs
+        after = agent.encode(context, *seen)
+        return _unless_padding(time, history.padding, after, context), context
 
     noise = agent.context_noise(key, len(history.actions) + 1)
     first, rest = (None, None) if noise is None else (noise[0], noise[1:])
-    inputs = (history.actions, history.observations, rest)
+    inputs = (jnp.arange(len(history.actions)), history.actions, history.observations, rest)
     return jax.lax.scan(step, agent.encode(None, None, history.first, first), inputs)
 
 
 def all_contexts(agent: Agent, history: History) -> Context:
     """Returns the mean contexts from the reset to the end of `history`, stacked."""
     first = agent.begin(history.first)
-    if first.carry is not None:
+    if first.carry is not None or history.padding is not None:
         last, earlier = encode_history(agent, history)
         return jax.tree.map(lambda x, y: jnp.concatenate([x, y[None]]), earlier, last)
     # With no memory, the steps do not depend on each other, and are encoded side by side.
@@ -260,6 +270,7 @@ def play(
         steps.raw_action if noise is None else steps.raw_action + noise,
         context.features,
         jnp.vstack([earlier.features, context.features, steps.after.context.features]),
+        padding=history.padding,
     )
     if task.abilities.position:
         bodies = prepend(task.bodies(state), jax.vmap(task.bodies)(steps.after.state))

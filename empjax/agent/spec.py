@@ -53,6 +53,7 @@ class Spec:
     clock: int = 0
     sharpness: float = 3.0
     history: str = "zero"
+    fewest_history_steps: int | None = None  # If the length varies, `history_steps` is the most.
     squash: bool = False  # The raw action goes through tanh, and is not clipped.
     image_encoder: str = "keypoints"
     # With many discrete actions, the policy also gives a point in a plane where each action has a

@@ -73,6 +73,19 @@ def _refuse_decimal_comma(text: str, one_number_fits: bool) -> None:
         )
 
 
+def count_or_range(low: int, high: int) -> Kind:
+    """Returns a whole number, or a pair of them in rising order."""
+
+    def read(value: Any) -> int | tuple[int, ...]:
+        if isinstance(value, str) and re.fullmatch(r"\s*[1-9]\d{0,2},\d{3}\s*", value):
+            _refuse_decimal_comma(value, one_number_fits=True)  # "1,500" may mean 1500.
+        ends = several(count(low, high)).read(value)
+        _require(len(ends) in (1, 2) and ends[0] <= ends[-1], ends)
+        return ends[0] if ends[0] == ends[-1] else ends
+
+    return Kind(read, f"{count(low, high).description}, or a rising pair such as '(0, 100)'")
+
+
 def optional(kind: Kind) -> Kind:
     def read(value: Any) -> Any:
         return None if str(value).lower() == "none" else kind.read(value)

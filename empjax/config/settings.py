@@ -2,7 +2,18 @@
 
 from typing import Any
 
-from .kinds import NAME, SWITCH, TEXT, Kind, choice, count, number, optional, several
+from .kinds import (
+    NAME,
+    SWITCH,
+    TEXT,
+    Kind,
+    choice,
+    count,
+    count_or_range,
+    number,
+    optional,
+    several,
+)
 
 _RATE, _SHARE, _GAIN = number(0, 10), number(0, 1), number(0, 100)
 _WIDTHS, _BATCH, _STEPS = several(count(1, 4096)), count(1, 2**20), count(1, 10_000)
@@ -16,7 +27,7 @@ SETTINGS: dict[str, tuple[Any, Kind]] = {
     "method": ("ensemble", choice("ensemble", "direct", "td", *BASELINES, "own")),
     "variants": ((), several(TEXT)),
     "world.name": ("password", TEXT),
-    "world.history_steps": (None, optional(count(0, 100_000))),
+    "world.history_steps": (None, optional(count_or_range(0, 100_000))),
     "world.skill_steps": (None, optional(_STEPS)),
     "world.history": ("zero", TEXT),
     "world.outcome": (None, optional(several(NAME))),

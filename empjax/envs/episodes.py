@@ -21,14 +21,16 @@ class Episodes(NamedTuple):
         actions: (T, …).
         observations: (T, …), the one after each action. Past the end, the last one repeats.
         last: The last observation.
-        live: (T,), whether the episode was still going before each step.
+        live: (T,), whether the episode was still going before each step. Padding is not live.
         failed: The simulator gave a NaN or an infinity.
-        skill: z. This field and those below are None if no agent played.
+        skill: z. This field and those down to `hidden` are None if no agent played.
         raw_actions: (skill steps, action size), with their noise.
         context: The agent's features when the skill started, which are c0.
         features: (T + 1, F), its features from the reset on.
         bodies: (skill steps + 1, bodies, 2), if the world has a `position`.
         hidden: The true quantities when the skill started, if the world has `hidden`.
+        padding: If the history's length varies, the number of steps at the start that were not
+            taken. They repeat the first observation.
     """
 
     first: Observation
@@ -43,6 +45,7 @@ class Episodes(NamedTuple):
     features: jax.Array | None = None
     bodies: jax.Array | None = None
     hidden: dict[str, jax.Array] | None = None
+    padding: jax.Array | None = None
 
     def from_reset(self) -> Observation:
         """Returns all T + 1 observations of one episode."""
@@ -63,10 +66,13 @@ def play_plan(
         key, time = inputs
         watching = task.history_action(jax.random.fold_in(key, 1), state.observation, actions)
         action = jnp.where(time < 0, watching, plan[jnp.maximum(time, 0)])
-        after = task.step(key, state, action)
-        return after, (action, after.observation, ~state.done)
+        after, live = task.padded_step(key, state, action, time + task.history_steps, padding)
+        return after, (action, after.observation, live)
 
+    padding = task.draw_padding(jax.random.fold_in(reset_key, 1))
     start, times = task.start(reset_key), jnp.arange(-task.history_steps, len(plan))
     inputs = jax.random.split(noise_key, len(times)), times
     end, (taken, observations, live) = jax.lax.scan(step, start, inputs)
-    return Episodes(start.observation, taken, observations, end.observation, live, end.failed)
+    return Episodes(
+        start.observation, taken, observations, end.observation, live, end.failed, padding=padding
+    )

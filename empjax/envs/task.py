@@ -149,6 +149,17 @@ class TaskState(NamedTuple):
     failed: jax.Array
 
 
+@jax.custom_batching.custom_vmap
+def _first_of_batch(value: jax.Array) -> jax.Array:
+    """Under `vmap`, gives the whole batch its first item's value."""
+    return value
+
+
+@_first_of_batch.def_vmap
+def _(size: int, batched: list[bool], values: jax.Array) -> tuple[jax.Array, bool]:
+    return _first_of_batch(values[0]), False
+
+
 class Task(struct.PyTreeNode):
     """A simulator, its parameters and the protocol of an episode.
 
@@ -158,11 +169,13 @@ class Task(struct.PyTreeNode):
     Attributes:
         simulator: The dynamics.
         params: Their parameters.
-        history_steps: The steps between the reset and the start of the skill.
+        history_steps: The steps between the reset and the start of the skill, or the most of them.
         skill_steps: The steps of a skill.
         history: The history's actions: "zero", "random", the agent's own "skills", or a function
             of a key and an observation.
         checked: A NaN or an infinity ends an episode. Only a search for its source turns this off.
+        fewest_history_steps: If given, each episode draws its history's length from here to
+            `history_steps`. Arrays keep the longest length, with padding before a shorter history.
     """
 
     simulator: Simulator = struct.field(pytree_node=False)
@@ -171,6 +184,7 @@ class Task(struct.PyTreeNode):
     skill_steps: int = struct.field(pytree_node=False)
     history: str | HistoryFunction = struct.field(pytree_node=False, default="zero")
     checked: bool = struct.field(pytree_node=False, default=True)
+    fewest_history_steps: int | None = struct.field(pytree_node=False, default=None)
 
     @property
     def name(self) -> str:
@@ -208,6 +222,27 @@ class Task(struct.PyTreeNode):
         failed = ~state.done & self._fails(observation)
         world, observation = optax.tree.where(state.done | failed, state[:2], (world, observation))
         return TaskState(world, observation, state.done | failed | done, state.failed | failed)
+
+    def draw_padding(self, key: Key) -> jax.Array | None:
+        """Returns how many steps a history is short of the longest, or None if all are as long."""
+        if self.fewest_history_steps is None or self.fewest_history_steps >= self.history_steps:
+            return None
+        padding = jax.random.randint(key, (), 0, self.history_steps - self.fewest_history_steps + 1)
+        # The host steps all the episodes of a batch or none, so they share one length.
+        return _first_of_batch(padding) if self.abilities.host_batch else padding
+
+    def padded_step(
+        self, key: Key, state: TaskState, action: ArrayLike, time: jax.Array, padding: ArrayLike
+    ) -> tuple[TaskState, jax.Array]:
+        """Takes step number `time`, unless it is padding. Also returns whether it was live."""
+        if padding is None:
+            return self.step(key, state, action), ~state.done
+        taken = time >= padding
+        if self.abilities.host_batch:  # There a step cannot be taken and then thrown away.
+            after = jax.lax.cond(taken, lambda: self.step(key, state, action), lambda: state)
+        else:
+            after = optax.tree.where(taken, self.step(key, state, action), state)
+        return after, taken & ~state.done
 
     def history_action(self, key: Key, observation: Observation, actions: Actions) -> jax.Array:
         """Returns a history step's action. Without an agent, random ones stand in for skills."""

@@ -81,6 +81,13 @@ def parameters(
     return _rules(world.name, env).parameters(world, env_params, eval_env_params)
 
 
+def lengths_of(world: ConfigDict) -> tuple[tuple[int, int], int | None]:
+    """Returns the steps of the longest history and of a skill, and any fewest of a history."""
+    ranged = isinstance(world.history_steps, tuple)
+    fewest, most = world.history_steps if ranged else (None, world.history_steps)
+    return (most, world.skill_steps), fewest
+
+
 def _rules(name: str, env: Environment | None) -> "_OpenRules":
     if isinstance(env, Source):
         return _ConstructorRules(name, env)

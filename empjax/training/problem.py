@@ -82,9 +82,9 @@ class Problem:
         history = history_of(config.world.history, history)
         if self.data and not self.has_world:
             self.config = config = world_settings.without_world(config)
-            lengths = config.world.history_steps, config.world.skill_steps
+            lengths, fewest = world_settings.lengths_of(config.world)
             self.task = self.evaluation_task = Task(
-                spaces.NoWorld(self.data), None, *lengths, history
+                spaces.NoWorld(self.data), None, *lengths, history, fewest_history_steps=fewest
             )
         else:
             name = config.world.name if env is None else None
@@ -92,11 +92,16 @@ class Problem:
             self.config = config = world_settings.resolve(
                 config, env, env_params, eval_env_params, name
             )
-            lengths = config.world.history_steps, config.world.skill_steps
+            lengths, fewest = world_settings.lengths_of(config.world)
+
+            def task(params: EnvParams) -> Task:
+                made = registry.make_task(env, params, lengths, history)
+                return made.replace(fewest_history_steps=fewest)
+
             params = world_settings.parameters(config.world, env, env_params, eval_env_params)
-            self.task = self.evaluation_task = registry.make_task(env, params[0], lengths, history)
+            self.task = self.evaluation_task = task(params[0])
             if digest(params[0]) != digest(params[1]):
-                self.evaluation_task = registry.make_task(env, params[1], lengths, history)
+                self.evaluation_task = task(params[1])
         method, own = _method(config, method), method
         images = config.agent.keypoints != 0 and bool(self.task.observations().images)
         self.config = method.suited(config, self.task.actions(), images)
@@ -214,6 +219,7 @@ class Problem:
             task.history_steps,
             task.skill_steps,
             history=task.history if isinstance(task.history, str) else "own",
+            fewest_history_steps=task.fewest_history_steps,
             squash=self.method.squashes,
             aims=self.method.aims,
             own_encoder=encoder,
@@ -326,7 +332,7 @@ def _suited(actions: Actions, observations: Observations, history_steps: int) ->
 
 
 def _check_architecture(theirs: Spec, ours: Spec) -> None:
-    free = ("history_steps", "skill_steps", "history", "own_encoder")
+    free = ("history_steps", "fewest_history_steps", "skill_steps", "history", "own_encoder")
     for name in (field.name for field in dataclasses.fields(Spec) if field.name not in free):
         if getattr(theirs, name) != getattr(ours, name):
             raise EmpjaxError(

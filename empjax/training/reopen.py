@@ -34,7 +34,10 @@ def plain_task_for(agent: Agent, env: Environment, params: EnvParams | None) -> 
     """As `task_for`, but with no history and no checks, so that `params` may be traced."""
     if not isinstance(agent, Agent):
         raise EmpjaxError(f"Expected an agent, not {agent!r:.80}. Give run.agent, or load one.")
-    return registry.make_task(env, params, (agent.spec.history_steps, agent.spec.skill_steps))
+    task = registry.make_task(env, params, (agent.spec.history_steps, agent.spec.skill_steps))
+    if task.abilities.scales:  # The papers' worlds keep their own lengths.
+        return task
+    return task.replace(fewest_history_steps=agent.spec.fewest_history_steps)
 
 
 def world_of(

@@ -38,8 +38,9 @@ class ModelTrainer(Trainer):
     def __init__(self, experience: Experience, blank: Agent):
         problem, self.experience, self.logs = experience.problem, experience, list[Log]()
         real, settings, data = problem.task, problem.config.model, problem.data
-        # A history of zero actions need not be predicted: real ones serve.
+        # A history of zero actions need not be predicted, if it has one length: real ones serve.
         replays = real.history == "zero" and (not data or _only_watches(data, real))
+        replays &= real.fewest_history_steps is None
         self.world = LearnedWorld(
             blank.spec.embedded().observations,
             blank.spec.actions,

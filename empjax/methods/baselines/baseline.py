@@ -86,7 +86,7 @@ class Baseline(Method):
         assert episode.skill is not None and episode.raw_actions is not None
         observations = episode.first, episode.observations
         first, later = jax.tree.map(lambda x: jnp.asarray(x, jnp.float32), observations)
-        seen = rollout.History(first, episode.actions, later)
+        seen = rollout.History(first, episode.actions, later, episode.padding)
         return StoredEpisode(
             seen, episode.skill, agent.bounded(episode.raw_actions)
         ), episode.failed

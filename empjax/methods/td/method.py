@@ -230,7 +230,7 @@ class Td(Method):
 
 def _contexts(task: Task, agent: Agent, episode: Episodes) -> Context:
     """Returns the contexts at the n + 1 times of the skill."""
-    history = rollout.History(episode.first, episode.actions, episode.observations)
+    history = rollout.History(episode.first, episode.actions, episode.observations, episode.padding)
     return jax.tree.map(lambda x: x[task.history_steps :], rollout.all_contexts(agent, history))
 
 
