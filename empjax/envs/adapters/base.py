@@ -11,6 +11,8 @@ from ...types import ArrayLike, EnvParams, Key, Observation, WorldState
 from ..task import Simulator
 
 USUAL_FPS = 10
+# Without these variables pygame prints a greeting, and errors if there is no sound card.
+QUIET_PYGAME = {"PYGAME_HIDE_SUPPORT_PROMPT": "1", "SDL_AUDIODRIVER": "dummy"}
 
 
 class Transition(NamedTuple):

@@ -12,6 +12,7 @@ import numpy as np
 
 from ....devices import parallel
 from ....errors import EmpjaxError
+from ..base import QUIET_PYGAME
 from . import worker
 
 _ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
@@ -51,7 +52,7 @@ class Pool:
             env=_ONE_THREAD
             | dict(os.environ)
             | {"JAX_PLATFORMS": "cpu", "JAX_NUM_CPU_DEVICES": "1"}
-            | {"PYGAME_HIDE_SUPPORT_PROMPT": "1"},
+            | QUIET_PYGAME,
             start_new_session=True,  # Ctrl-C is for the run, which saves and then ends its workers.
         )
 

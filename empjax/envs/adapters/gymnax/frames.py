@@ -1,13 +1,14 @@
 """The frames of a gymnax environment."""
 
 import importlib.util
+import os
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
 from ....types import ArrayLike, Environment, EnvParams, WorldState
-from ..base import Renderer
+from ..base import QUIET_PYGAME, Renderer
 
 CONTROL_FPS = 30
 
@@ -22,6 +23,7 @@ def renderer(env: Environment, params: EnvParams) -> Callable[[], Renderer] | No
         return None
 
     def render(state: WorldState) -> ArrayLike:
+        os.environ.update({k: x for k, x in QUIET_PYGAME.items() if k not in os.environ})
         from gymnax.visualize import vis_gym
 
         return vis_gym.render_gym_frame(env.name, state, params)

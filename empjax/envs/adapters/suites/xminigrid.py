@@ -15,7 +15,7 @@ from ...task import Abilities, Region
 from ..base import Renderer, Transition
 from .base import SuiteSimulator
 
-FPS = 4
+FPS, ENCODINGS = 4, ("rule_encoding", "goal_encoding")
 names, make = xminigrid.registered_environments, xminigrid.make
 
 
@@ -37,6 +37,8 @@ class Simulator(SuiteSimulator):
                     "empjax resets the environment itself."
                 )
             layer = layer._env
+        own = type(layer).__module__.startswith("xminigrid.envs.")
+        self._fixed = [x for x in ENCODINGS if own and _is_fixed(env, params, x)]
         super().__init__(name, env, params)
 
     def offers(self, params: EnvParams) -> Abilities:
@@ -52,6 +54,11 @@ class Simulator(SuiteSimulator):
     def transition(
         self, key: Key, state: TimeStep, action: jax.Array, params: EnvParams
     ) -> Transition:
+        # Under `vmap`, a step runs every kind of rule and goal, unless it sees that all episodes
+        # have the same one. The rest of this reset is never computed.
+        first = self._env.reset(params, jax.random.key(0)).state
+        fixed = {name: getattr(first, name) for name in self._fixed}
+        state = state.replace(state=state.state.replace(**fixed))
         found = self._env.step(params, state, jnp.asarray(action, int))
         terminated = found.last() & (found.discount == 0)
         return Transition(
@@ -76,6 +83,16 @@ class Simulator(SuiteSimulator):
         seen = jax.eval_shape(self.reset, jax.random.key(0), params)[0]
         found = jax.tree.map(space, seen)
         return gymnasium.spaces.Dict(found) if isinstance(found, dict) else found
+
+
+def _is_fixed(env: Environment, params: EnvParams, field: str) -> bool:
+    """Returns whether a field of the first state is the same for every key."""
+    first = jax.vmap(lambda key: getattr(env.reset(params, key).state, field), out_axes=None)
+    try:
+        jax.eval_shape(first, jax.random.split(jax.random.key(0)))
+    except Exception:  # Tracing the simulator reports any other fault.
+        return False
+    return True
 
 
 def _position(state: TimeStep) -> jax.Array:
