@@ -1,8 +1,11 @@
 """The docs' examples and the notebook, at smoke size."""
 
 import re
+import sys
+import types
 from pathlib import Path
 
+import jax
 import nbclient
 import nbformat
 import pytest
@@ -50,4 +53,20 @@ def test_the_notebook_has_no_outputs_and_runs(tmp_path):
     client.execute()
     outputs = [x.get("data", {}) for cell in notebook.cells for x in cell.get("outputs", [])]
     assert sum("image/png" in output for output in outputs) == 4
-    assert (tmp_path / "runs/tour/result.json").exists()
+    assert (tmp_path / "runs/tour/password-direct-markov-smoke/result.json").exists()
+
+
+def test_in_colab_the_notebook_installs_an_upload_and_leaves_jax_alone(tmp_path, monkeypatch):
+    cells = nbformat.read(ROOT / "notebooks/tour.ipynb", as_version=4).cells
+    install, commands = next(cell.source for cell in cells if cell.cell_type == "code"), []
+    done = types.SimpleNamespace(returncode=0)
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr("importlib.metadata.distributions", lambda name: [])
+    monkeypatch.setattr("subprocess.run", lambda command, **_: commands.append(command) or done)
+    with pytest.raises(RuntimeError, match="Set SOURCE"):
+        exec(install, {})
+    for name in ("google.colab", "google.colab.files"):
+        monkeypatch.setitem(sys.modules, name, types.SimpleNamespace(upload=lambda: {"a.zip": b""}))
+    exec(install, {})
+    assert commands[0][5:7] == ["--no-deps", str(tmp_path / "a.zip")]
+    assert [x for x in commands[1] if re.match(r"jax\b", x)] == [f"jax=={jax.__version__}"]
