@@ -248,7 +248,7 @@ class Agent(struct.PyTreeNode):
             return flat / scale
         if key is not None:
             flat += found["resolution"] * jax.random.normal(key, flat.shape)
-        return self._tamed(flat / scale) * found["outcome"]
+        return self._tamed(flat / scale, found["outcome"])
 
     def as_scored(self) -> "Agent":
         """Returns the agent with the evaluator's outcome, which training may not have been told."""
@@ -256,6 +256,8 @@ class Agent(struct.PyTreeNode):
 
     def embed(self, normalised: jax.Array) -> jax.Array:
         """Returns a normalised observation with each image replaced by its embedding."""
+        if self.spec.summary:
+            return normalised
         module, weights = self.spec.embedder().module(), self.params["encoder"]
         return self.spec.observations.embed(
             normalised, lambda index, x: module.apply(weights[_embedder_name(self.spec, index)], x)
@@ -284,16 +286,23 @@ class Agent(struct.PyTreeNode):
         flat = self.spec.observations.flatten(observation)
         return (flat - self.statistics["centre"]) @ self.statistics["map"]
 
-    def _tamed(self, flat: jax.Array) -> jax.Array:
-        """Shrinks far-out entries, so that one bad reading cannot upset a network."""
+    @full_precision()
+    def _tamed(self, flat: jax.Array, kept: ArrayLike = 1) -> jax.Array:
+        """Shrinks far-out entries, so that one bad reading cannot upset a network.
+
+        Entries that are not `kept` become 0. A wide observation then becomes its summary.
+        """
+        if self.spec.summary:
+            flat = jnp.clip(kept * flat, -LINEAR_RANGE, LINEAR_RANGE) @ self.statistics["summary"]
+            return jnp.clip(flat, -LINEAR_RANGE, LINEAR_RANGE)
         if "outcome_scale" not in self.statistics:  # Its scales were declared, or are older.
-            return flat
+            return kept * flat
 
         def shrink(x: jax.Array) -> jax.Array:
             beyond = jnp.log1p(jnp.clip(jnp.abs(x) - LINEAR_RANGE, 0, 1e30))
             return jnp.clip(x, -LINEAR_RANGE, LINEAR_RANGE) + jnp.sign(x) * beyond
 
-        return self.spec.observations.embed(
+        return kept * self.spec.observations.embed(
             flat, lambda _, image: jnp.clip(image, -LINEAR_RANGE, LINEAR_RANGE).ravel(), shrink
         )
 

@@ -60,6 +60,7 @@ class Spec:
     # direction. Its closeness to an action, times this, is added to that action's score.
     steering: float = 0.0
     aims: bool = False  # A skill is a target for the linear map in the agent's statistics.
+    summary: int = 0  # A wide observation reaches the networks as this many linear components.
     # The evaluator's posterior is the same for every agent, and so not a setting.
     posterior_hidden: tuple[int, ...] = (48, 48)
     posterior_components: int = 3
@@ -118,7 +119,11 @@ class Spec:
 
     def embedding_size(self) -> int:
         """Returns the length of an observation as the encoder gets it."""
-        return sum(map(self._embedded_size, self.observations.parts))
+        return self.summary or sum(map(self._embedded_size, self.observations.parts))
+
+    def outcome_size(self) -> int:
+        """Returns the length of what `Agent.outcome` gives."""
+        return self.summary or self.observations.size
 
     def embedded(self) -> "Spec":
         """Returns the spec of the same agent, if it observed embeddings in place of images."""
@@ -142,6 +147,8 @@ class Spec:
 
     def places_in_context(self) -> np.ndarray:
         """Returns where the representation shows each flat entry of an observation, or −1."""
+        if self.summary:
+            return np.full(self.observations.size, -1)
         places, first = [], 0
         for part in self.observations.parts:
             entries = first + np.arange(math.prod(part.layout))
@@ -186,6 +193,6 @@ class Spec:
             self.posterior_components,
             1e-4,
             flexible=True,
-            observations=self.observations,
+            observations=None if self.summary else self.observations,
             embedder=EMBEDDERS[self.image_encoder].for_evaluator(self.observations.channels),
         )

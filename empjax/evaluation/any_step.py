@@ -102,7 +102,7 @@ def _fit(task: Task, agent: Agent) -> AnyStepPosterior:
         horizons
     )
     posterior: Trainable = evaluator.fresh_posterior(spec, key)
-    state = posterior, (jnp.ones(spec.feature_size()), jnp.ones(spec.observations.size))
+    state = posterior, (jnp.ones(spec.feature_size()), jnp.ones(spec.outcome_size()))
     posterior, scales = jax.lax.fori_loop(0, burn_in + ROUNDS, step, (walkers, state))[1]
     return AnyStepPosterior(posterior.params, scales)
 

@@ -142,7 +142,7 @@ def information(spec: Spec, params: Params, ending: rollout.Ending) -> jax.Array
 
 
 def fresh_posterior(spec: Spec, key: Key) -> Trainable:
-    blank = jnp.zeros(spec.feature_size()), jnp.zeros(spec.observations.size)
+    blank = jnp.zeros(spec.feature_size()), jnp.zeros(spec.outcome_size())
     return Trainable.create(
         spec.posterior_module().init(jax.random.fold_in(key, 0), *blank), "soap"
     )

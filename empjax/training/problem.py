@@ -17,7 +17,7 @@ from ..envs import checks, registry, statistics, world_settings
 from ..envs.actions import Actions
 from ..envs.adapters.gymnasium.source import Source
 from ..envs.observations import MAX_CHANNELS, Observations
-from ..envs.statistics import Statistics
+from ..envs.statistics import Statistics, components
 from ..envs.task import HistoryFunction, Task
 from ..errors import EmpjaxError
 from ..methods import METHODS, Method
@@ -167,6 +167,7 @@ class Problem:
             None if spec.aims else spec.places_in_context(),  # Its scales change as it learns.
             inherited,
             (score.outcome, score.resolution),
+            spec.summary,
         )
         if spec.aims:
             player = statistics.Player(tasks, spec.actions, spec.observations)
@@ -208,6 +209,9 @@ class Problem:
         settings, task = self.config.agent.to_dict(), self.task
         actions, observations = self._spaces(settings["keypoints"])
         suited = _suited(actions, observations, task.history_steps)
+        # These read every entry of an observation, or were asked to.
+        whole = encoder or task.abilities.scales or self.method.aims or self.config.model.enabled
+        suited["summary"] = 0 if whole else components.suited_count(observations)
         if self.init_from is not None:
             suited = {name: getattr(self.init_from.spec, name) for name in suited}
         settings |= {name: x for name, x in suited.items() if settings.get(name) is None}

@@ -11,7 +11,7 @@ from ...types import Json
 from ..actions import Actions
 from ..observations import Observations
 from ..task import Task
-from . import robust, start
+from . import components, robust, start
 from .echoes import find_echoes
 from .pairs import Pairs, Player
 
@@ -30,6 +30,7 @@ log = logging.getLogger("empjax")
 #:   start_entries, start_weights: which features of c0 are subtracted from it first.
 #:   motion_gain, motion_drift: by feature. Where the gain is above 0, the policy sees the change
 #:     since c0, less the drift at that step of the skill, times the gain.
+#:   summary: (entries, components), which shortens a wide observation once it is normalised.
 #:   step_size: its change in one step. `map` is the linear posterior of an agent that aims.
 #:   score_outcome, score_left_out, score_resolution: the evaluator's own, if it has any.
 Statistics = dict[str, Any]
@@ -51,6 +52,7 @@ def measure(
     places_in_context: np.ndarray | None = None,
     inherited: Statistics | None = None,
     scored: tuple[Sequence[str] | None, Sequence[float] | None] = (None, None),
+    summary_size: int = 0,
 ) -> Statistics:
     """Measures `tasks` together.
 
@@ -63,6 +65,7 @@ def measure(
         places_in_context: For each flat entry, its index among the features of c0, or −1.
         inherited: The statistics of an earlier agent, whose weights need its centre and scale.
         scored: The settings `evaluation.outcome` and `evaluation.resolution`.
+        summary_size: The length of the summary that networks get, if they get one.
     """
     names, groups = groups_of(observations)
     chosen = None if outcome is None else [select(item, names) for item in outcome]
@@ -72,7 +75,7 @@ def measure(
     )
     scored_given = given | resolutions(scored[1], scored_chosen, names, "evaluation")
     player, pixels = Player(tasks, actions, observations), observations.pixels()
-    pairs, history = _play_skills(player), tasks[0].history_steps
+    (pairs, plans), history = _play_skills(player), tasks[0].history_steps
     values = pairs.values.reshape(-1, *pairs.values.shape[2:])
     during = values[:, 1 + history :]
     # Drift and noise are the same in both episodes of a pair, so only the actions' effect is left.
@@ -117,6 +120,12 @@ def measure(
     own = ~pixels & (np.ptp(ends, axis=0) > 0)
     found["outcome_centre"] = np.where(pixels, found["centre"], end_centre)
     found["outcome_scale"] = np.where(own, np.maximum(end_scale, effect) * sharing, found["scale"])
+    if summary_size:
+        found |= {"centre": values.mean((0, 1)), "scale": scale}
+        paths = (values[:, history:] - found["centre"]) / scale.astype(np.float32)
+        found["summary"] = components.fit(paths, np.concatenate(plans), actions, summary_size)
+        found |= {x: inherited[x] for x in ("centre", "scale", "summary")} if inherited else {}
+        found |= {"outcome_centre": found["centre"], "outcome_scale": found["scale"]}
 
     default = RESOLUTION * np.sqrt(repeats) * np.where(effect > 0, moved, end_scale / 3)
     found |= outcome_of(left_out, default, given, names, groups)
@@ -168,19 +177,20 @@ def outcome_of(
     return {"left_out": left_out, "outcome": left_out == 0, "resolution": resolution}
 
 
-def _play_skills(player: Player) -> Pairs:
-    """Plays actions that are held for random times, as a skill's are."""
+def _play_skills(player: Player) -> tuple[Pairs, np.ndarray]:
+    """Plays actions that are held for random times, as a skill's are. Also returns the actions."""
     steps, random = player.tasks[0].skill_steps, player.random
     count = player.count(steps)
     changes = random.random((count, 2, steps)) < random.random((count, 2, 1)) ** 3
     changes[..., 0] = True
-    pairs = player.play(player.deal(changes.sum())[changes.cumsum().reshape(changes.shape) - 1])
+    plans = player.deal(changes.sum())[changes.cumsum().reshape(changes.shape) - 1]
+    pairs = player.play(plans)
     if not pairs.live[..., -1].any():
         log.warning(
             "Every episode ends by step %d, before the skill does. Is max_steps_in_episode right?",
             pairs.live.sum(2).max(),
         )
-    return pairs
+    return pairs, plans[pairs.kept]
 
 
 def normalisers(values: np.ndarray, groups: list[np.ndarray], pixels: np.ndarray) -> np.ndarray:
