@@ -4,7 +4,7 @@ import abc
 import contextlib
 import dataclasses
 from collections.abc import Callable
-from typing import NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import chex
 import jax
@@ -13,7 +13,7 @@ import optax
 from flax import struct
 
 from ..devices import parallel
-from ..types import ArrayLike, Environment, EnvParams, Key, Observation, Space, WorldState
+from ..types import ArrayLike, EnvParams, Key, Observation, Space, WorldState
 from .actions import Actions
 from .observations import Observations
 
@@ -21,7 +21,10 @@ HistoryFunction = Callable[[Key, Observation], ArrayLike]
 
 
 class Region(NamedTuple):
-    """A rectangle in a picture of a world: free floor, or a goal."""
+    """A rectangle in a picture of a world: free floor, or a goal.
+
+    A grid world may give many at once, with a row of `low` and `high` for each.
+    """
 
     low: ArrayLike
     high: ArrayLike
@@ -61,7 +64,7 @@ class Abilities:
         scales: The centre and the scale of an observation. A world that declares them is not
             measured, and its outcome is its whole observation with no added noise.
         endless: No episode ever ends or holds a NaN, so steps need not be checked for that.
-        renderer: Makes a Gymnasium environment of this world that renders frames.
+        renderer: Returns an `adapters.base.Renderer`, which gives the frame of a state.
         host_batch: The world runs on the host, this many episodes at a time for each device. Its
             steps are then costly, and its state cannot be copied.
     """
@@ -75,7 +78,7 @@ class Abilities:
     lengths: Callable[[EnvParams], tuple[int, int]] | None = None
     scales: tuple[ArrayLike, ArrayLike] | None = None
     endless: bool = False
-    renderer: Callable[[], Environment] | None = None
+    renderer: Callable[[], Any] | None = None
     host_batch: int | None = None
 
 
