@@ -8,7 +8,6 @@ from matplotlib.figure import FigureBase
 from ..agent import Agent
 from ..envs.task import Task
 from ..errors import EmpjaxError
-from ..evaluation.reward.decisions import skill_space
 from . import film
 
 ROWS, COLUMNS, EXTENT = 3, 7, 0.9
@@ -18,7 +17,7 @@ log = logging.getLogger("empjax")
 def spread(agent: Agent, rows: int, columns: int, extent: float) -> np.ndarray:
     """Returns up to `rows` × `columns` skills. Continuous ones vary in their first two entries."""
     size, count = agent.spec.skills.size, rows * columns
-    if not skill_space(agent).shape:
+    if agent.spec.skill_count:
         return np.linspace(0, size - 1, min(size, count)).round().astype(np.int32)
     across, down = np.meshgrid(np.linspace(-1, 1, columns), np.linspace(1, -1, rows))
     plane = np.column_stack([across.ravel(), down.ravel()])

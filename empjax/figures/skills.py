@@ -9,7 +9,6 @@ from matplotlib.ticker import MaxNLocator
 
 from ..agent import Agent
 from ..envs.task import Task
-from ..evaluation.reward.decisions import skill_space
 from . import directions, floor
 from .scene import SKILLS, TRIES, Scene, sample
 
@@ -18,7 +17,7 @@ TRAJECTORIES, FEW_PLACES, JITTER = 45, 0.25, 0.3
 
 def draw(figure: FigureBase, task: Task, agent: Agent) -> None:
     """A world with a position is drawn from above. Any other, in the directions that z moves."""
-    scene, discrete = sample(task, agent), not skill_space(agent).shape
+    scene, discrete = sample(task, agent), bool(agent.spec.skill_count)
     bodies, labels = scene.paths, ["x", "y"]
     if not task.abilities.position:
         paths, labels = directions.project(agent, scene)

@@ -79,16 +79,15 @@ def tallied(
 
 def skill_space(agent: Agent) -> gymnasium.spaces.Box | gymnasium.spaces.Discrete:
     """Returns the agent's skills as an action space."""
-    skills = agent.spec.skills
-    if jnp.issubdtype(jax.eval_shape(skills.blank).dtype, jnp.integer):
-        return gymnasium.spaces.Discrete(skills.size)
-    return gymnasium.spaces.Box(-1, 1, (skills.size,))
+    if count := agent.spec.skill_count:
+        return gymnasium.spaces.Discrete(count)
+    return gymnasium.spaces.Box(-1, 1, (agent.spec.skills.size,))
 
 
 def bounded(agent: Agent, skill: ArrayLike) -> jax.Array:
     """Returns the skill that a trainer chose. A Gaussian policy's can be out of bounds."""
     skill = agent.spec.skills.checked(skill)
-    return skill if jnp.issubdtype(skill.dtype, jnp.integer) else jnp.clip(skill, -1, 1)
+    return skill if agent.spec.skill_count else jnp.clip(skill, -1, 1)
 
 
 def between_skills(agent: Agent, context: Context, observation: Observation) -> Context:
