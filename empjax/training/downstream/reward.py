@@ -19,7 +19,8 @@ from ...types import Json
 from .. import seeds
 from .frozen import Frozen, kept
 
-LONGEST_EPISODE, POINTS, LAST_SHARE, ENOUGH, NOTICES = 1000, 50, 0.1, 0.9, 5
+LONGEST_EPISODE, LAST_SHARE, ENOUGH, NOTICES = 1000, 0.1, 0.9, 5
+POINTS, FEWEST_BATCHES = 50, 4  # With fewer batches in a point, luck would cross the 90% line.
 log = logging.getLogger("empjax")
 
 
@@ -82,13 +83,14 @@ def _learn(name: str, frozen: Frozen, task: Task, steps: int) -> Json:
             )
         batches.append(batch)
     taken, returns = np.array(batches[1:]).T
-    points = np.minimum((taken - 1) * POINTS // steps, POINTS - 1)
+    last = int((taken > (1 - LAST_SHARE) * steps).sum())
+    count = np.clip(len(taken) // FEWEST_BATCHES, 1, POINTS)
     curve = [
-        {"env_steps": int(taken[points == x][-1]), "return": float(returns[points == x].mean())}
-        for x in np.unique(points)
+        {"env_steps": int(taken[rows[-1]]), "return": float(returns[rows].mean())}
+        for rows in np.array_split(np.arange(len(taken)), count)
     ]
     return {
-        "return": float(returns[taken > (1 - LAST_SHARE) * steps].mean()),
+        "return": float(returns[-max(FEWEST_BATCHES, last) :].mean()),
         "env_steps": int(taken[-1]),
         "pretraining_steps": frozen.pretraining_steps * (name == "skills"),
         "seconds": time.perf_counter() - began,
