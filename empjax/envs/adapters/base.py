@@ -11,8 +11,12 @@ from ...types import ArrayLike, EnvParams, Key, Observation, WorldState
 from ..task import Simulator
 
 USUAL_FPS = 10
-# Without these variables pygame prints a greeting, and errors if there is no sound card.
-QUIET_PYGAME = {"PYGAME_HIDE_SUPPORT_PROMPT": "1", "SDL_AUDIODRIVER": "dummy"}
+# Without these variables pygame prints a greeting, and errors if there is no sound card or screen.
+QUIET_PYGAME = {
+    "PYGAME_HIDE_SUPPORT_PROMPT": "1",
+    "SDL_AUDIODRIVER": "dummy",
+    "SDL_VIDEODRIVER": "dummy",
+}
 
 
 class Transition(NamedTuple):

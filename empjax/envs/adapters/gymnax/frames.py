@@ -1,8 +1,9 @@
 """The frames of a gymnax environment."""
 
+import contextlib
 import importlib.util
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
@@ -23,12 +24,24 @@ def renderer(env: Environment, params: EnvParams) -> Callable[[], Renderer] | No
         return None
 
     def render(state: WorldState) -> ArrayLike:
-        os.environ.update({k: x for k, x in QUIET_PYGAME.items() if k not in os.environ})
         from gymnax.visualize import vis_gym
 
-        return vis_gym.render_gym_frame(env.name, state, params)
+        with _quiet_pygame():
+            return vis_gym.render_gym_frame(env.name, state, params)
 
     return lambda: Renderer(render, CONTROL_FPS)
+
+
+@contextlib.contextmanager
+def _quiet_pygame() -> Iterator[None]:
+    """Takes the variables away again, since the user may want a window later."""
+    added = {name: value for name, value in QUIET_PYGAME.items() if name not in os.environ}
+    os.environ.update(added)
+    try:
+        yield
+    finally:
+        for name in added:
+            del os.environ[name]
 
 
 def _pixels(drawn: Any) -> ArrayLike:
