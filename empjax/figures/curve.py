@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
+from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 
 from ..errors import unknown
@@ -51,7 +52,8 @@ def compare(
     style = styles.of_labels(label for pools in curves.values() for label in pools)
     for name in set(names) - {*style, *curves}:
         raise unknown("label", name, [*style, *curves])
-    lines, drawn = {}, []
+    lines: dict[str, Artist] = {}
+    drawn: list[Axes] = []
     for place, (world, unit) in enumerate(panels, 1):
         axes = figure.add_subplot(rows, columns, place, sharey=drawn[0] if drawn else None)
         for label, seeds in curves[world].items():
@@ -80,7 +82,7 @@ def _alike(panels: list[Axes]) -> None:
     ends = [np.max(line.get_xdata()) for axes in panels for line in axes.lines]
     for axes in panels:
         if max(ends) > 10 * min(ends) > 0:
-            axes.set_xscale("symlog", linthresh=10 ** np.floor(np.log10(min(ends) / 4)))
+            axes.set_xscale("symlog", linthresh=10 ** np.floor(np.log10(min(ends))))
         axes.set_xlim(0, 1.05 * max(ends) or 1)
 
 

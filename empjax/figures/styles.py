@@ -2,7 +2,7 @@
 
 import collections
 import itertools
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 from matplotlib import colormaps
@@ -11,9 +11,10 @@ from matplotlib.figure import Figure
 
 from ..config import VARIANTS
 
-#: The default method is listed under its two names.
+#: The default method is listed under its two names, and its ablations have colours of their own.
 METHODS = {"default": "C0", "ensemble": "C0", "direct": "C1", "td": "C2", "vic": "C3"}
 METHODS |= {"diayn": "C4", "csf": "C5", "metra": "C6"}
+METHODS |= {"markov": "C7", "fixed": "C8", "identity": "C9", "loose": "black"}
 #: The learners of `downstream`.
 LEARNERS = {"skills": "C0", "untrained": "C7", "primitive": "C1", "representation": "C1"}
 LEARNERS |= {"random": "C7", "pixels": "C8", "skill_for": "black"}
@@ -47,7 +48,7 @@ def of_labels(labels: Iterable[str]) -> dict[str, Style]:
     return found
 
 
-def legend(figure: Figure, entries: dict[str, Artist], title: str | None = None) -> None:
+def legend(figure: Figure, entries: Mapping[str, Artist], title: str | None = None) -> None:
     """Puts a legend under the panels, where it covers nothing. A user's label stays plain text."""
     room = 11 * figure.get_figwidth() // (6 + max(map(len, entries)))
     columns = int(max(1, min(len(entries), room)))

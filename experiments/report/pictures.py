@@ -54,7 +54,7 @@ def worlds(folder: Path) -> str:
             axes.set(xlabel="pixel column", ylabel="pixel row")
         else:
             axes.plot(*state.position, "k*", markersize=10)
-            floor.draw(axes, env.regions(state), np.array([[-2, -4], [4, 4]]))
+            floor.draw(axes, env.regions(state), np.array([[-7, -7], [7, 7]]))
             axes.set(xlabel="x", ylabel="y")
         axes.set(title=name, box_aspect=1)
     figure.supxlabel(
