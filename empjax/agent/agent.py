@@ -250,6 +250,12 @@ class Agent(struct.PyTreeNode):
             flat += found["resolution"] * jax.random.normal(key, flat.shape)
         return self._tamed(flat / scale, found["outcome"])
 
+    def outcome_noise(self) -> ArrayLike:
+        """Returns the s.d. of the noise on each entry of `outcome`."""
+        found = self.statistics
+        noise = found.get("resolution", 0) / found.get("outcome_scale", found["scale"])
+        return (noise**2 @ found["summary"] ** 2) ** 0.5 if self.spec.summary else noise
+
     def as_scored(self) -> "Agent":
         """Returns the agent with the evaluator's outcome, which training may not have been told."""
         return self.replace(statistics=for_score(self.statistics))

@@ -51,7 +51,7 @@ def test_a_nan_earns_nothing_and_a_common_one_stops_the_run():
 
 def test_empowerment_at_a_late_step_is_what_an_evaluator_for_that_step_gives(gymnax_broadcasting):
     config = custom("direct", world__name="MetaMaze-misc", world__history="random", **SHORT)
-    config.iterations, config.world.history_steps = 600, 8
+    config.iterations, config.world.history_steps, config.evaluation.rounds = 600, 8, 3
     run, (env, params) = empjax.train(config), empjax.make("MetaMaze-misc")
     task = run.task.replace(history_steps=100)
 
@@ -62,7 +62,8 @@ def test_empowerment_at_a_late_step_is_what_an_evaluator_for_that_step_gives(gym
 
     mean = jax.jit(jax.vmap(one))(jax.random.split(KEY, 256)).mean()
     later = run.agent.replace(spec=dataclasses.replace(run.agent.spec, history_steps=100))
-    fitted = empjax.evaluate(later, env, params, rounds=12).nats
+    # `empowerment` uses a network alone, without the score's reweighting.
+    fitted = empjax.evaluate(later, env, params, rounds=12).network_nats
     assert fitted > 0.5 and mean == pytest.approx(fitted, abs=0.3)
 
 
