@@ -18,6 +18,7 @@ from empjax.storage.files import local_path
 
 from . import cli
 from .common.progress import progress
+from .common.tensorboard import tensorboard
 
 _ONLY_THE_MODELS = (
     "         These scores are the model's. For a real one, give --config.world.name too."
@@ -64,6 +65,7 @@ def main(argv: list[str]) -> None:
     with (
         cli.saving_when_stopped(advice) as save_from_now,
         progress(problem.config.iterations, seeds or 1) as show,
+        tensorboard(workdir, values.tensorboard) as log,
     ):
 
         def on_line(line: dict) -> None:
@@ -71,6 +73,7 @@ def main(argv: list[str]) -> None:
             save_from_now()
             started = True
             show(line)
+            log(line)
 
         if seeds:
             found = runs.run_several(problem, seeds, workdir, values.fresh, on_line)
@@ -96,6 +99,7 @@ def _flags() -> flags.FlagValues:
     flags.DEFINE_integer("process_id", None, "several hosts: this one, from 0", flag_values=values)
     flags.DEFINE_bool("distributed", False, "several hosts: ask the pod or cluster", values)
     flags.DEFINE_bool("fresh", False, "start anew, and keep the old run aside", values)
+    flags.DEFINE_bool("tensorboard", False, "log to WORKDIR/tensorboard too", values)
     return values
 
 

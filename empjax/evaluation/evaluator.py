@@ -48,6 +48,7 @@ class Score:
 
     `dropped_episodes` held a NaN or an infinity. They taught the posterior nothing, and scored 0.
     `network_nats` is the bound from that posterior alone. It is below `nats` in a discrete world.
+    `episodes` is the number that were played.
     """
 
     nats: float
@@ -55,6 +56,7 @@ class Score:
     posterior: Params = dataclasses.field(repr=False, compare=False)
     dropped_episodes: int = dataclasses.field(default=0, repr=False)
     network_nats: float | None = dataclasses.field(default=None, repr=False)
+    episodes: int = dataclasses.field(default=0, repr=False)
 
 
 @parallel.one_blas_thread()
@@ -76,21 +78,22 @@ def evaluate(
         first: Weights for the fit to go on from.
         episodes: Plays only this many, for the fit and the score together.
     """
-    programs, dropped, tighter = _programs(agent.spec), 0, None
+    programs, dropped, played, tighter = _programs(agent.spec), 0, 0, None
     neighbours: forward.Neighbours | None = None  # Only if some of the outcome is discrete.
     task, agent = jax.device_get((task, agent.as_scored().replace(posterior=None)))
     posterior = programs.start(key)
     posterior = posterior if first is None else posterior.replace(params=first)
 
     def blocks(count: int, size: int) -> Iterator[rollout.Ending]:
-        nonlocal dropped, neighbours
+        nonlocal dropped, played, neighbours
         for index in range(count):
             with task.simulator.running():  # Waiting also keeps the queue, and the memory, short.
                 block, readings = jax.block_until_ready(_collector(size)(key, index, task, agent))
             dropped += size - int(np.sum(jax.device_get(block.valid)))
             if checks.too_many_failures(dropped, played := (index + 1) * size):
                 raise checks.common_failures(task, dropped / played, "under this agent's skills")
-            progress.debug("scoring", extra={"steps": size * task.episode_steps})
+            if episodes or index:  # The fit compiles between the first block and the second.
+                progress.debug("scoring", extra={"steps": size * task.episode_steps})
             if index == 0 and readings is not None and rounds >= FEWEST_ROUNDS:
                 sketch = discrete.sketch_of(agent, block, readings)
                 neighbours = forward.Neighbours(sketch) if sketch else None
@@ -114,7 +117,8 @@ def evaluate(
             tighter = _with_neighbours(key, agent.spec, weights, neighbours, sample)
     best = nats if tighter is None else tighter
     stderr = float(best.std() / len(best) ** 0.5)
-    return Score(float(best.mean()), stderr, jax.device_get(weights), dropped, float(nats.mean()))
+    weights = jax.device_get(weights)
+    return Score(float(best.mean()), stderr, weights, dropped, float(nats.mean()), played)
 
 
 def _with_twins(

@@ -15,7 +15,7 @@ from ..envs.actions import Actions
 from ..envs.observations import Observations
 from ..envs.task import Abilities, Simulator, Task
 from ..methods import Method, Schedule
-from ..types import Key, LearnerState, Metrics, Observation, Params, Space
+from ..types import ArrayLike, Key, LearnerState, Metrics, Observation, Params, Space
 from . import latent
 from .dynamics import Dynamics, Memory, Prediction
 from .scales import Scales
@@ -72,6 +72,7 @@ class LearnedWorld(Simulator):
         window: The steps of an episode that the network is fitted to at a time.
         width: Of its hidden layers.
         ends: Episodes can end.
+        declared: The scales that the real world declares, if any, so that both are scored alike.
     """
 
     observations: Observations
@@ -81,11 +82,12 @@ class LearnedWorld(Simulator):
     window: int
     width: int
     ends: bool
+    declared: tuple[ArrayLike, ArrayLike] | None
     name = "the learned model"
 
     @property
     def abilities(self) -> Abilities:  # type: ignore[override]
-        return Abilities(endless=not self.ends)
+        return Abilities(scales=self.declared, endless=not self.ends)
 
     def blank_scales(self) -> Scales:
         parts = self.observations.parts

@@ -101,6 +101,9 @@ def measure(
         line |= {"eval_nats": score.nats, "eval_stderr": score.stderr}
         line["dropped_episodes"] += score.dropped_episodes
         posterior = score.posterior
+        if problem.config.model.enabled:
+            before = max((x.get("score_steps", 0) for x in last.metrics), default=0)
+            line["score_steps"] = before + score.episodes * problem.evaluation_task.episode_steps
     line.setdefault("train_nats", score.nats)
     return line, posterior
 

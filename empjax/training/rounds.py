@@ -49,6 +49,7 @@ class ModelTrainer(Trainer):
             real.history_steps + min(real.skill_steps, LONGEST_WINDOW),
             settings.width,
             bool(data) or not real.abilities.endless,
+            real.abilities.scales,
         )
         episodes = settings.real_steps // real.episode_steps
         self.rows = len(data.last) if data else episodes * (real.episode_steps + 1)

@@ -50,6 +50,7 @@ def test_direct_learns_a_gymnasium_world_and_a_crash_costs_no_real_step(tmp_path
     unbroken = empjax.train(config, env=Field)
     result, steps = unbroken.result, sum(log.steps for log, _ in taken)
     assert 2500 < result["real_steps"] == steps < 3000 and taken[0][0].ended.any()
+    assert result["score_steps"] == 2 * (2000 - 2000 % 128) * 4
     assert result["untrained_nats"] + 0.3 < result["nats"] > result["model_nats"] - 0.5
 
     with pytest.raises(KeyboardInterrupt):
