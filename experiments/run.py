@@ -135,6 +135,8 @@ def _print_run(run: "empjax.Run") -> None:
         print(f"goals    missed by {result['goal_distance']:.1f} on average")
     if result["published"] is not None:
         print(f"paper    {result['published']:.1f} nats, in its own geometry")
+    if "advice" in result:
+        print(f"advice   {result['advice']}")
     print(f"files    {run.workdir}")
 
 

@@ -2,6 +2,8 @@
 
 import dataclasses
 import functools
+import logging
+import math
 import os
 
 import flax.linen as nn
@@ -17,7 +19,7 @@ from ..envs import checks, registry, statistics, world_settings
 from ..envs.actions import Actions
 from ..envs.adapters.gymnasium.source import Source
 from ..envs.observations import MAX_CHANNELS, Observations
-from ..envs.statistics import Statistics, components
+from ..envs.statistics import Statistics, components, dimensions
 from ..envs.task import HistoryFunction, Task
 from ..errors import EmpjaxError
 from ..methods import METHODS, Method
@@ -30,6 +32,8 @@ from ..storage.directory import Identity
 from ..storage.files import PathLike, local_path
 from ..storage.identity import constants, digest
 from ..types import Environment, EnvParams, Json
+
+NEARLY_ALL, FEW_SKILLS = 0.1, 0.25  # In nats below ln K, and as a share of K.
 
 
 class Problem:
@@ -139,7 +143,10 @@ class Problem:
     @functools.cached_property
     def statistics(self) -> Statistics:
         """Checks and measures the world, for a new run. One that has begun keeps what it stored."""
-        return self.measured(self.init_from.statistics if self.init_from else None)
+        found = self.measured(self.init_from.statistics if self.init_from else None)
+        if advice := skill_advice(self.spec, found):
+            logging.getLogger("empjax").warning(advice)
+        return found
 
     def measured(self, inherited: Statistics | None) -> Statistics:
         """As `statistics`, for an agent that keeps the centre and the scale of `inherited`."""
@@ -262,6 +269,21 @@ class Problem:
                 f"have shape {observations.shapes}. Set agent.keypoints above 0."
             )
         return actions, observations
+
+
+def skill_advice(spec: Spec, found: Statistics, nats: float | None = None) -> str | None:
+    """Says if the skill space is too small or too large for the world, or for a final score."""
+    if not spec.skill_count:
+        directions = int(found.get("controllable", 0))
+        return dimensions.advice(directions, spec.skill_dim) if directions else None
+    if nats is not None and nats > math.log(spec.skill_count) - NEARLY_ALL:
+        return f"agent.skill_count={spec.skill_count} limits the score. Raise it to score more."
+    if nats is not None and math.exp(nats) < FEW_SKILLS * spec.skill_count:
+        return (
+            f"agent.skill_count={spec.skill_count} is more than this agent uses: about "
+            f"{math.exp(nats):.0f} of its skills can be told apart."
+        )
+    return None
 
 
 def history_of(name: str, given: str | HistoryFunction | None) -> str | HistoryFunction:

@@ -16,7 +16,7 @@ from ..storage.directory import RunDirectory
 from ..storage.snapshots import Snapshot
 from ..types import Json, Line
 from . import curve, seeds
-from .problem import Problem
+from .problem import Problem, skill_advice
 
 _FROM_THE_LAST_LINE = ("env_steps", "compile_seconds", "train_seconds", "seconds")
 _OF_A_MODEL = ("real_steps", "model_steps", "model_nats", "model_stderr", "score_steps")
@@ -61,6 +61,10 @@ def conclude(
         "probe": probes.scores(traces[0], task.history_steps) if traces else {},
     }
     found |= {name: last[name] for name in _OF_A_MODEL if name in last}
+    if "controllable" in agent.statistics:
+        found["controllable"] = int(agent.statistics["controllable"])
+    if advice := skill_advice(agent.spec, agent.statistics, found["nats"]):
+        found["advice"] = advice
     if not problem.has_world:
         return found | {"untrained_model_nats": end.metrics[0]["model_nats"]}, traces
     if episodes := curve.score_episodes(problem, agent):

@@ -11,7 +11,7 @@ from ...types import Json
 from ..actions import Actions
 from ..observations import Observations
 from ..task import Task
-from . import components, robust, start
+from . import components, dimensions, robust, start
 from .echoes import find_echoes
 from .pairs import Pairs, Player
 
@@ -32,6 +32,7 @@ log = logging.getLogger("empjax")
 #:     since c0, less the drift at that step of the skill, times the gain.
 #:   summary: (entries, components), which shortens a wide observation once it is normalised.
 #:   step_size: its change in one step. `map` is the linear posterior of an agent that aims.
+#:   controllable: one number, of the directions in which actions move the outcome, if known.
 #:   score_outcome, score_left_out, score_resolution: the evaluator's own, if it has any.
 Statistics = dict[str, Any]
 
@@ -134,6 +135,9 @@ def measure(
             left_out = _left_out(player, during, names, groups, effects, scored_chosen)
         own = outcome_of(left_out, default, scored_given, names, groups)
         found |= {f"score_{name}": x for name, x in own.items()}
+    counted = effect * found["outcome"]
+    if directions := dimensions.controllable(player, during[:, -1], counted, found["resolution"]):
+        found["controllable"] = directions
     found = {
         k: np.asarray(x, np.int32 if k == "start_entries" else np.float32) for k, x in found.items()
     }

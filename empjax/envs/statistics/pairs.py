@@ -70,9 +70,15 @@ class Player:
         dealt = np.round(dealt) if actions.integer else dealt
         return dealt.astype(np.float32).reshape(*shape, *actions.shape)
 
-    def play(self, plans: np.ndarray, same_start: bool = True, same_noise: bool = True) -> Pairs:
-        """Plays `plans`, (pairs, 2, steps, …). A pair shares its start and its noise, or not."""
+    def play(
+        self, plans: np.ndarray, same_start: bool = True, same_noise: bool = True, together: int = 1
+    ) -> Pairs:
+        """Plays `plans`, (pairs, 2, steps, …). A pair shares its start and its noise, or not.
+
+        Each run of `together` pairs has the same starts and noise as its first.
+        """
         pair, side = np.indices(plans.shape[:2]).reshape(2, -1)
+        pair //= together
         seeds = np.stack([pair + len(plans) * side * (not x) for x in (same_start, same_noise)], 1)
         found = [
             self._play(task, seeds, plans.reshape(-1, *plans.shape[2:])) for task in self.tasks
