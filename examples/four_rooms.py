@@ -11,35 +11,53 @@ from matplotlib.figure import Figure
 
 import empjax
 
+SKILLS = 4096
+
 
 def main(steps=2, seed=10):
     env, params = empjax.make("FourRooms-misc")
     params = params.replace(fail_prob=0.0, resample_init_pos=True)
     config = empjax.load_config("custom", "direct")
     config.world.skill_steps, config.seed = steps, seed
-    config.iterations, config.agent.policy_hidden = 8000, (64, 64)
-    config.training.policy_rate = 0.001
-    config.training.action_noise, config.training.blur = (0.1, 0.03), (0.01, 0.002)
-    config.evaluation.rounds *= 4  # The posterior has 103 start cells to learn by heart.
     run = empjax.train(config, env=env, env_params=params)
-    agent, state = run.agent, env.reset(jax.random.key(0), params)[1]
+    agent, key = run.agent, jax.random.key(0)
 
-    learned, exact = np.full((2, 13, 13), np.nan)
+    def end_cell(state, skill):
+        context = agent.begin(env.get_obs(state))
+        skillset = agent.skillset(context)
+
+        def step(carry, _):
+            state, context = carry
+            action = agent.act(skillset, context, skill)
+            observation, after, *_ = env.step_env(key, state, action, params)
+            ended = (state.pos == state.goal).all()
+            after = after.replace(pos=jax.numpy.where(ended, state.pos, after.pos))
+            return (after, agent.observe(context, action, observation)), None
+
+        return jax.lax.scan(step, (state, context), length=agent.skill_steps)[0][0].pos
+
+    # With no slips, a start's information is the entropy of the cells where its skills end.
+    end_cells = jax.jit(jax.vmap(end_cell, (None, 0)))
+    skills = jax.random.uniform(key, (SKILLS, agent.skill_dim), minval=-1)
+    state, (counted, exact) = env.reset(key, params)[1], np.full((2, 13, 13), np.nan)
     for cell in np.asarray(env.coords):
         if (cell != np.asarray(state.goal)).any():
             start = state.replace(pos=cell)
-            context = agent.begin(env.get_obs(start))
-            estimate = empjax.empowerment(agent, env, start, context, params, samples=2048)
-            learned[*cell] = estimate.nats
+            shares = np.unique(end_cells(start, skills), axis=0, return_counts=True)[1] / SKILLS
+            counted[*cell] = -shares @ np.log(shares)
             exact[*cell] = empjax.exact_empowerment(env, start, agent.skill_steps, params)
-    score = f"{run.result['nats']:.2f} ± {run.result['nats_stderr']:.2f}"
-    print(f"{steps} steps: learned {score}, exact {np.nanmean(exact):.2f}")
+    result = run.result
+    print(
+        f"{steps} steps: score {result['nats']:.2f} ± {result['nats_stderr']:.2f}, "
+        f"untrained {result['untrained_nats']:.2f}, counted {np.nanmean(counted):.2f}, "
+        f"exact {np.nanmean(exact):.2f}"
+    )
 
     figure = Figure(figsize=(9, 4), layout="constrained")
     for axes, name, values in zip(
-        figure.subplots(1, 2), ("learned", "exact"), (learned, exact), strict=True
+        figure.subplots(1, 2), ("learned", "exact"), (counted, exact), strict=True
     ):
-        picture = axes.imshow(values, vmin=np.nanmin(learned), vmax=np.nanmax(exact))
+        picture = axes.imshow(values, vmin=np.nanmin(counted), vmax=np.nanmax(exact))
         axes.set(title=f"{name}: mean {np.nanmean(values):.2f}", xticks=[], yticks=[])
     figure.colorbar(picture, label=f"nats in {steps} steps")
     figure.savefig("four_rooms.png", dpi=80)
