@@ -11,7 +11,7 @@ from ..actions import Actions
 from ..observations import Observations
 
 WIDEST, WIDEST_IDS, COMPONENTS, MOST_ENTRIES = 512, 128, 48, 12
-SPREAD, FAINT, CHANCE, MOST_ROWS = 0.4, 0.02, 8, 2048
+SPREAD, CHANCE, MOST_ROWS = 0.12, 8, 2048
 
 
 def suited_count(observations: Observations) -> int:
@@ -25,7 +25,8 @@ def fit(values: np.ndarray, taken: np.ndarray, actions: Actions, count: int) -> 
     """Returns the weights of the summary, (entries, `count`).
 
     Its columns are the few entries that answer most directly to an action, however little they
-    vary, and the principal components of the rest. Each is scaled to the same spread.
+    vary, and the principal components of the rest. The components keep their relative sizes. If
+    they were whitened, any two views would be far apart, and the blur could not join similar ones.
 
     Args:
         values: (episodes, 1 + steps, entries), centred and normalised observations.
@@ -48,4 +49,6 @@ def fit(values: np.ndarray, taken: np.ndarray, actions: Actions, count: int) -> 
     principal = np.linalg.svd(sample, full_matrices=False)[2][: count - len(direct)]
     weights[rest, len(direct) : len(direct) + len(principal)] = principal.T
     spreads = (rows @ weights).std(0)
-    return SPREAD * weights / np.maximum(spreads, FAINT * spreads.max() + 1e-12)
+    usual = np.sqrt(np.square(spreads).mean()) + 1e-12
+    spreads[len(direct) :] = usual
+    return SPREAD * weights / np.minimum(spreads, usual)
