@@ -11,7 +11,7 @@ from .. import __version__, figures
 from ..agent import Agent
 from ..envs import statistics
 from ..envs.task import Task
-from ..evaluation import probes, robots, skill_dim
+from ..evaluation import probes, robots
 from ..storage.directory import RunDirectory
 from ..storage.snapshots import Snapshot
 from ..types import Json, Line
@@ -70,8 +70,6 @@ def conclude(
     if episodes := curve.score_episodes(problem, agent):
         found["score_episodes"] = episodes
     key = seeds.evaluation_key(seed, config.iterations + 1)
-    if skill_dim.applies(task, agent):
-        found |= skill_dim.measure(key, task, agent)
     if task.abilities.position and not task.abilities.scales:
         found["coverage"] = robots.coverage(key, task, agent)
     if extent := config.evaluation.goal_range:
