@@ -54,7 +54,7 @@ def reading(observations: Observations, observation: Observation) -> jax.Array:
 
 
 def sketch_of(agent: Agent, sample: rollout.Ending, readings: np.ndarray) -> Sketch | None:
-    """Returns a sketch of outcomes like `sample`'s, or None if no discrete entry of them varies.
+    """Returns how to sketch outcomes like `sample`'s, or None if no discrete entry varies.
 
     Args:
         agent: The agent, as it is scored.

@@ -21,7 +21,7 @@ from ..devices import parallel
 from ..envs import checks
 from ..envs.task import Task
 from ..networks.optimizer import Trainable
-from ..types import ArrayLike, Key, Params
+from ..types import ArrayLike, Key, Params, PyTree
 from . import discrete, forward, reweighting
 
 # Each round draws a block of new episodes and passes over it a few times, so memory is constant
@@ -33,11 +33,10 @@ CHUNK = 256
 # when to stop it. The rest is held out. The fit passes over its share about `SMALL_PASSES` times.
 FIT_SHARE, STOP_SHARE, SMALL_PASSES, FEWEST_ROUNDS = 0.6, 0.1, 60, 4
 PRIOR_SHARES = (0.003, 0.03, 0.3, 0.999)
-# Reweighting takes this many held-out episodes for each round of the fit, and so runs about as many
-# skills again. A third of them fit its classifier. A fit of under `FEWEST_ROUNDS` gets none.
+# Reweighting takes this many held-out episodes for each round of the fit, and a third of them fit
+# its classifier. A fit of under `FEWEST_ROUNDS` gets none.
 REWEIGHTED_PER_ROUND = 48
 progress = logging.getLogger("empjax.progress")
-
 
 _Played = tuple[rollout.Ending, jax.Array | None]  # With each one's `discrete.reading`.
 
@@ -86,6 +85,7 @@ def evaluate(
 
     def blocks(count: int, size: int) -> Iterator[rollout.Ending]:
         nonlocal dropped, played, neighbours
+        earliest: list[_Played] = []
         for index in range(count):
             with task.simulator.running():  # Waiting also keeps the queue, and the memory, short.
                 block, readings = jax.block_until_ready(_collector(size)(key, index, task, agent))
@@ -94,9 +94,11 @@ def evaluate(
                 raise checks.common_failures(task, dropped / played, "under this agent's skills")
             if episodes or index:  # The fit compiles between the first block and the second.
                 progress.debug("scoring", extra={"steps": size * task.episode_steps})
-            if index == 0 and readings is not None and rounds >= FEWEST_ROUNDS:
-                sketch = discrete.sketch_of(agent, block, readings)
-                neighbours = forward.Neighbours(sketch) if sketch else None
+            if readings is not None and rounds >= FEWEST_ROUNDS and index * size < discrete.ROWS:
+                earliest.append((block, readings))
+                if played >= discrete.ROWS:
+                    sketch = discrete.sketch_of(agent, *_joined(earliest))
+                    neighbours = forward.Neighbours(sketch) if sketch else None
             yield block
 
     if episodes is None:
@@ -163,7 +165,7 @@ def _rows(sample: rollout.Ending, rows: np.ndarray) -> rollout.Ending:
     return jax.tree.map(lambda x: x[rows], sample)
 
 
-def _joined(blocks: list[rollout.Ending]) -> rollout.Ending:
+def _joined(blocks: list[PyTree]) -> PyTree:
     return jax.tree.map(lambda *x: np.concatenate(x), *blocks)
 
 

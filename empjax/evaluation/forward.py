@@ -37,7 +37,7 @@ class Neighbours:
             self._rows.append(tuple(x[valid] for x in found))
 
     def outcomes(self, contexts: np.ndarray, skills: np.ndarray) -> np.ndarray | None:
-        """Returns (contexts, skills, neighbours, columns), nearest first and NaN for any missing.
+        """Returns (contexts, skills, neighbours, columns) sketches, nearest first, NaN if missing.
 
         Args:
             contexts: (contexts, features).
@@ -84,7 +84,7 @@ class Twins:
     def outcomes(
         self, keys: Key, contexts: np.ndarray, skills: np.ndarray, count: int
     ) -> np.ndarray:
-        """Returns (episodes, skills, `count` twins, columns).
+        """Returns sketches of outcomes, (episodes, skills, `count` twins, columns).
 
         Args:
             keys: (`ITEMS`,), those of the episodes. They only serve to rebuild the contexts.
