@@ -104,5 +104,6 @@ def test_a_fixed_sample_of_plain_episodes_is_tightened_too():
 
 def test_a_continuous_outcome_is_left_to_the_network(monkeypatch):
     monkeypatch.delattr(reweighting, "reweighted")
-    found = score(Wiring(ids=0 * ROWS, gain=1.0, noise=0.1), rounds=4)
+    rare_flag = (ROWS + COLUMNS == 0).astype(int)
+    found = score(Wiring(ids=rare_flag, gain=1.0, noise=0.1), rounds=4)
     assert found.nats == found.network_nats > 1

@@ -14,6 +14,7 @@ from ..types import Observation
 
 ROWS = 1024  # Of a sample, this many decide what is discrete.
 NOVEL = 0.1  # An entry is discrete if fewer than this share of its values occur only once.
+RARE = 0.02  # Discrete entries that vary in fewer episodes than this hold little information.
 DISCRETE_COLUMNS, CONTINUOUS_COLUMNS = 12, 4
 LEAST_NOISE = 1e-4  # Of an entry's spread. Values that are closer differ only by rounding.
 
@@ -62,14 +63,12 @@ def sketch_of(agent: Agent, sample: rollout.Ending, readings: np.ndarray) -> Ske
         readings: The `reading` of each one's last observation, which has no added noise.
     """
     contexts, outcomes, skills, readings = (np.asarray(x)[:ROWS] for x in (*sample[:3], readings))
-    recurs, varies = (
-        _by_outcome_entry(agent.spec, x, join)
-        for x, join in ((_recurs(readings), np.all), (np.ptp(readings, axis=0) > 0, np.any))
-    )
-    spreads, varies = outcomes.std(0), varies & (np.ptp(outcomes, axis=0) > 0)
+    recurs = _by_outcome_entry(agent.spec, _recurs(readings), np.all)
+    unusual = _by_outcome_entry(agent.spec, readings != np.median(readings, 0), np.any)
+    spreads, varies = outcomes.std(0), unusual.any(0) & (np.ptp(outcomes, axis=0) > 0)
     noise = np.maximum(agent.outcome_noise(), LEAST_NOISE * spreads)
     chosen, random = np.flatnonzero(recurs & varies), np.random.default_rng(0)
-    if not len(chosen):
+    if unusual[:, chosen].any(1).mean() < RARE:
         return None
     axes = np.eye(len(chosen))
     if len(chosen) > DISCRETE_COLUMNS:
@@ -90,9 +89,9 @@ def sketch_of(agent: Agent, sample: rollout.Ending, readings: np.ndarray) -> Ske
 def _by_outcome_entry(spec: Spec, flags: np.ndarray, join: Callable[..., Any]) -> np.ndarray:
     """Spreads a flag for each entry of a `reading` over the outcome entries that come from it."""
     if spec.summary:  # Each component of a wide observation mixes all of its entries.
-        return np.full(spec.summary, join(flags))
+        return np.repeat(join(flags, -1, keepdims=True), spec.summary, -1)
     sizes = [(math.prod(part.layout), part.image) for part in spec.observations.parts]
-    return np.repeat(flags, np.concatenate([[n] if image else [1] * n for n, image in sizes]))
+    return np.repeat(flags, np.concatenate([[n] if image else [1] * n for n, image in sizes]), -1)
 
 
 def _recurs(rows: np.ndarray) -> np.ndarray:
