@@ -36,7 +36,7 @@ def get_config(variants: str = "") -> ConfigDict:
             "direct.widest_probe": 0.3,
         },
         model={"model.real_steps": 200_000},
-        direct_model={"iterations": 10000},
+        direct_model={"iterations": 16000},
         sac={"iterations": 46000, "training.encoder_rate": 0.003, "sac.hidden": (64, 64)},
         vic={
             "training.policy_rate": 0.001,
