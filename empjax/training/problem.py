@@ -1,9 +1,7 @@
 """`Problem`: a config and what the user passed with it, checked and made ready for training."""
 
-import dataclasses
 import functools
 import logging
-import math
 import os
 
 import flax.linen as nn
@@ -12,28 +10,23 @@ from ml_collections import ConfigDict
 
 from .. import config as configs
 from ..agent import Agent, Spec
-from ..agent.own_networks import check_posterior, encoder_size
-from ..config.settings import HISTORIES, NO_WORLD
+from ..config.settings import NO_WORLD
 from ..devices import parallel
-from ..envs import checks, registry, statistics, world_settings
-from ..envs.actions import Actions
-from ..envs.adapters.gymnasium.source import Source
-from ..envs.observations import MAX_CHANNELS, Observations
-from ..envs.statistics import Statistics, components, dimensions
+from ..envs import statistics
+from ..envs.statistics import Statistics
 from ..envs.task import HistoryFunction, Task
 from ..errors import EmpjaxError
 from ..methods import METHODS, Method
 from ..methods.base import EmpowermentMethod
 from ..models import files, spaces
 from ..models.log import Log
-from ..networks.embedders import KeypointEmbedder
 from ..storage import behaviour
 from ..storage.directory import Identity
 from ..storage.files import PathLike, local_path
 from ..storage.identity import constants, digest
 from ..types import Environment, EnvParams, Json
-
-NEARLY_ALL, FEW_SKILLS = 0.1, 0.25  # In nats below ln K, and as a share of K.
+from . import worlds
+from .specs import skill_advice, spec_for
 
 
 class Problem:
@@ -83,39 +76,22 @@ class Problem:
                 "This run learns from logged episodes. Give them, with --data or data=."
             )
         self.has_world = not self.data or env is not None or named
-        history = history_of(config.world.history, history)
+        history = worlds.history_of(config.world.history, history)
         if self.data and not self.has_world:
-            self.config = config = world_settings.without_world(config)
-            lengths, fewest = world_settings.lengths_of(config.world)
-            self.task = self.evaluation_task = Task(
-                spaces.NoWorld(self.data), None, *lengths, history, fewest_history_steps=fewest
-            )
+            config, tasks = worlds.from_data(config, self.data, history)
         else:
-            name = config.world.name if env is None else None
-            env = registry.find(config.world.name) if env is None else registry.adopt(env)
-            self.config = config = world_settings.resolve(
-                config, env, env_params, eval_env_params, name
-            )
-            lengths, fewest = world_settings.lengths_of(config.world)
-
-            def task(params: EnvParams) -> Task:
-                made = registry.make_task(env, params, lengths, history)
-                return made.replace(fewest_history_steps=fewest)
-
-            params = world_settings.parameters(config.world, env, env_params, eval_env_params)
-            self.task = self.evaluation_task = task(params[0])
-            if digest(params[0]) != digest(params[1]):
-                self.evaluation_task = task(params[1])
+            env, config, tasks = worlds.from_env(config, env, env_params, eval_env_params, history)
+        self.task, self.evaluation_task = tasks
         method, own = _method(config, method), method
         images = config.agent.keypoints != 0 and bool(self.task.observations().images)
         self.config = method.suited(config, self.task.actions(), images)
         self.method = _configured(method, self.config, posterior, self.task)
-        self.spec = self._spec(encoder, posterior)
+        self.spec = spec_for(self.config, tasks, self.method, encoder, init_from)
         if config.model.enabled:
             self._prepare_model()
         self._code = {"encoder": encoder, "posterior": posterior, "method": own and type(own)}
         self._code |= {"history": history if callable(history) else None}
-        self._code |= {"env": None if self.task.abilities.scales else code_of(env)}
+        self._code |= {"env": None if self.task.abilities.scales else worlds.code_of(env)}
 
     @functools.cached_property
     def identity(self) -> Identity:
@@ -162,7 +138,7 @@ class Problem:
             found = statistics.declared(self.task)
             return {name: inherited[name] for name in found} if inherited else found
         tasks = [self.task] + [self.evaluation_task] * (self.evaluation_task is not self.task)
-        for task in tasks[1:]:  # `_spaces` has checked the first.
+        for task in tasks[1:]:  # `spec_for` has checked the first.
             task.simulator.check(task.params)
         world, spec, score = self.config.world, self.spec, self.config.evaluation
         found = statistics.measure(
@@ -194,6 +170,7 @@ class Problem:
 
     def _prepare_model(self) -> None:
         spec, task, settings = self.spec, self.task, self.config.model
+        fewest = spaces.FEWEST_EPISODES * settings.rounds * task.episode_steps
         if spec.own_encoder and spec.observations.images:
             raise EmpjaxError(
                 "A learned model predicts no pixels, so it cannot serve your own encoder of "
@@ -202,97 +179,12 @@ class Problem:
         if self.data:
             self.data = spaces.conformed(self.data, task, spec.observations, spec.actions)
             spaces.require_enough(self.data, task.episode_steps)
-        elif settings.real_steps < (
-            fewest := spaces.FEWEST_EPISODES * settings.rounds * task.episode_steps
-        ):
+        elif settings.real_steps < fewest:
             raise EmpjaxError(
                 f"model.real_steps is {settings.real_steps:,}, but {settings.rounds} rounds of "
                 f"{spaces.FEWEST_EPISODES} episodes take {fewest:,}. Raise it, or lower "
                 "model.rounds."
             )
-
-    def _spec(self, encoder: nn.Module | None, posterior: nn.Module | None) -> Spec:
-        """Traces the user's code, and returns the agent's spec."""
-        settings, task = self.config.agent.to_dict(), self.task
-        actions, observations = self._spaces(settings["keypoints"])
-        suited = _suited(actions, observations, task.history_steps)
-        # These read every entry of an observation, or were asked to.
-        whole = encoder or task.abilities.scales or self.method.aims or self.config.model.enabled
-        suited["summary"] = 0 if whole else components.suited_count(observations)
-        if self.init_from is not None:
-            suited = {name: getattr(self.init_from.spec, name) for name in suited}
-        settings |= {name: x for name, x in suited.items() if settings.get(name) is None}
-        if encoder is not None:
-            settings["context_size"] = encoder_size(encoder, actions, observations)
-        spec = Spec(
-            observations,
-            actions,
-            task.history_steps,
-            task.skill_steps,
-            history=task.history if isinstance(task.history, str) else "own",
-            fewest_history_steps=task.fewest_history_steps,
-            squash=self.method.squashes,
-            aims=self.method.aims,
-            own_encoder=encoder,
-            **settings,
-        )
-        if self.config.evaluation.goal_range and [
-            len(x.shape) * (not x.categories) for x in observations.parts if not x.name
-        ] != [1]:
-            raise EmpjaxError(
-                "evaluation.goal_range needs observations that are one vector of numbers, not "
-                f"{observations.shapes}. Leave it 0."
-            )
-        if posterior is not None:
-            check_posterior(posterior, spec)
-        if self.init_from is not None:
-            _check_architecture(self.init_from.spec, spec)
-        return spec
-
-    def _spaces(self, keypoints: int | None) -> tuple[Actions, Observations]:
-        declared = self.task.abilities.scales is not None
-        actions, observations = (
-            self.task.actions(),
-            self.task.observations(declared or keypoints != 0),
-        )
-        checks.check_task(self.task)
-        checks.check_fits(self.evaluation_task, actions, observations)
-        if declared and keypoints and not observations.images:
-            raise EmpjaxError(
-                f"The image encoder takes (height, width, channels), with up to {MAX_CHANNELS} "
-                f"channels, but observations have shape {observations.shapes}. "
-                "A vector needs agent.keypoints=0."
-            )
-        if keypoints == 0 and observations.images:
-            raise EmpjaxError(
-                f"With agent.keypoints=0 the encoder takes a vector, (entries,), but observations "
-                f"have shape {observations.shapes}. Set agent.keypoints above 0."
-            )
-        return actions, observations
-
-
-def skill_advice(spec: Spec, found: Statistics, nats: float | None = None) -> str | None:
-    """Says if the skill space is too small or too large for the world, or for a final score."""
-    if not spec.skill_count:
-        directions = int(found.get("controllable", 0))
-        return dimensions.advice(directions, spec.skill_dim) if directions else None
-    if nats is not None and nats > math.log(spec.skill_count) - NEARLY_ALL:
-        return f"agent.skill_count={spec.skill_count} limits the score. Raise it to score more."
-    if nats is not None and math.exp(nats) < FEW_SKILLS * spec.skill_count:
-        return (
-            f"agent.skill_count={spec.skill_count} is more than this agent uses: about "
-            f"{math.exp(nats):.0f} of its skills can be told apart."
-        )
-    return None
-
-
-def history_of(name: str, given: str | HistoryFunction | None) -> str | HistoryFunction:
-    """Returns a task's `history`, from the setting and the function that may have been passed."""
-    if callable(given) or name in HISTORIES:
-        return given if callable(given) else name
-    if name == "own":
-        raise EmpjaxError("This run's history is the user's function. Pass it again, as history=.")
-    return registry.import_named(name)
 
 
 def _read(data: PathLike) -> Log:
@@ -307,11 +199,6 @@ def _own_or(setting: str, argument: str, given: object) -> str:
     if given is None and setting == "own":
         raise EmpjaxError(f"This run has the user's own {argument}. Pass it again, as {argument}=.")
     return setting if given is None else "own"
-
-
-def code_of(env: Environment) -> object:
-    """Returns what a run's identity hashes of an adopted environment."""
-    return env.code if isinstance(env, Source) else env
 
 
 def _configured(
@@ -344,25 +231,3 @@ def _method(config: ConfigDict, own: Method | None) -> Method:
 
 def _scalar_or_digest(value: object) -> float | str:
     return value.item() if getattr(value, "shape", None) == () else digest(value)  # type: ignore
-
-
-def _suited(actions: Actions, observations: Observations, history_steps: int) -> Json:
-    """Returns the fields of a spec that follow from the world, unless the config sets them."""
-    return {
-        "keypoints": KeypointEmbedder.suited_count(observations.channels),
-        "context_size": 10 if history_steps else 2,
-        "products": bool(history_steps) and observations.size <= 16,
-        # Neighbouring directions then differ as much in score as those of a few actions do.
-        "steering": actions.size**2 / 5 if actions.many else 0.0,
-    }
-
-
-def _check_architecture(theirs: Spec, ours: Spec) -> None:
-    free = ("history_steps", "fewest_history_steps", "skill_steps", "history", "own_encoder")
-    for name in (field.name for field in dataclasses.fields(Spec) if field.name not in free):
-        if getattr(theirs, name) != getattr(ours, name):
-            raise EmpjaxError(
-                f"The agent of init_from has {name}={getattr(theirs, name)}, and this run has "
-                f"{getattr(ours, name)}. Start from the config that it was trained with, in a "
-                "world with the same spaces."
-            )

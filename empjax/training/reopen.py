@@ -12,7 +12,7 @@ from ..storage import behaviour
 from ..storage.directory import Identity, RunDirectory
 from ..storage.identity import constants, digest
 from ..types import Environment, EnvParams
-from .problem import code_of, history_of
+from .worlds import code_of, history_of
 
 log = logging.getLogger("empjax")
 

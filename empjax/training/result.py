@@ -16,7 +16,8 @@ from ..storage.directory import RunDirectory
 from ..storage.snapshots import Snapshot
 from ..types import Json, Line
 from . import curve, seeds
-from .problem import Problem, skill_advice
+from .problem import Problem
+from .specs import skill_advice
 
 _FROM_THE_LAST_LINE = ("env_steps", "compile_seconds", "train_seconds", "seconds")
 _OF_A_MODEL = ("real_steps", "model_steps", "model_nats", "model_stderr", "score_steps")

@@ -5,7 +5,8 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 
-from empjax.training.problem import Problem, skill_advice
+from empjax.training.problem import Problem
+from empjax.training.specs import skill_advice
 
 from .odd_worlds import Point
 from .worlds import Grid, custom

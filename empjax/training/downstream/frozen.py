@@ -19,8 +19,8 @@ from ...storage.files import PathLike
 from ...storage.identity import constants, digest
 from ...types import Environment, EnvParams, Json, Key, Line
 from .. import reopen
-from ..problem import code_of
 from ..result import Run
+from ..worlds import code_of
 
 
 @dataclasses.dataclass(frozen=True)
