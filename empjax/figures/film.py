@@ -110,9 +110,8 @@ def _rendering(name: str) -> Iterator[None]:
         yield
     except Exception as error:
         cause = str(error).removesuffix(". Mend the environment.").partition("\n")[0]
-        raise EmpjaxError(
-            f"{name} cannot render ({type(error).__name__}: {cause}). {REMEDY}"
-        ) from error
+        cause = cause if isinstance(error, EmpjaxError) else f"{type(error).__name__}: {cause}"
+        raise EmpjaxError(f"{name} cannot render ({cause}). {REMEDY}") from error
 
 
 def _image(observations: Observations, observation: Observation) -> np.ndarray:

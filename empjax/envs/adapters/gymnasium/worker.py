@@ -7,6 +7,7 @@ import os
 import pickle
 import sys
 import traceback
+import warnings
 from typing import Any
 
 import gymnasium
@@ -43,7 +44,8 @@ class Copies:
         return self._stacked()
 
     def render(self, indices: np.ndarray) -> Answer:
-        return (np.array([self.envs[index].render() for index in indices]),)
+        with warnings.catch_warnings(action="ignore"):  # With no screen, the error says it all.
+            return (np.array([self.envs[index].render() for index in indices]),)
 
     def _stacked(self) -> Answer:
         observations, *rest = zip(*self.latest, strict=True)
