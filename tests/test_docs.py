@@ -16,7 +16,7 @@ from experiments.report import docs
 ROOT = Path(__file__).parents[1]
 
 
-@pytest.mark.parametrize("page", ["api.md", "custom.md", "methods.md", "model.md"])
+@pytest.mark.parametrize("page", ["api.md", "custom.md", "methods.md", "model.md", "reward.md"])
 def test_a_pages_examples_run_in_order(page, tmp_path, monkeypatch, capsys):
     text = (ROOT / "docs" / page).read_text(encoding="utf-8")
     load = empjax.load_config
