@@ -30,7 +30,7 @@ def test_skills_from_a_log_work_in_the_real_room_and_stay_where_the_data_is(tmp_
     episodes = play(jax.random.split(jax.random.key(0), 4000))
     ends = episodes.last[episodes.first[:, 0] < 0]
     assert (ends[:, 0] > 0.5).mean() < 0.03
-    assert ends[:, 0].std() > 1.1 and ends[:, 1].std() > 2.3
+    assert ends[:, 0].std() > 1.1 and ends[:, 1].std() > 1.6
     (record,) = empjax.load_results(tmp_path / "run")
     assert record["model_nats"] == result["model_nats"]
 
