@@ -1,5 +1,6 @@
 """Skills as actions, and learning a world's own reward with them."""
 
+import dataclasses
 import shutil
 from pathlib import Path
 
@@ -136,3 +137,18 @@ def test_primitive_actions_learn_a_dense_reward(env):
     task.simulator.close()
     assert steps.tolist() == list(range(160, 8001, 160))
     assert abs(returns[0]) < 2 and returns[-1] > 9  # The most is 10.
+
+
+def test_discrete_skills_are_a_discrete_action_space():
+    def agent(env):
+        spec = dataclasses.replace((found := straight(env)).spec, skill_count=3)
+        return found.replace(spec=spec, policy=lambda memory, seen, z: jnp.full(2, z - 1.0))
+
+    env, params = empjax.skill_env(agent(Paid()), Paid())
+    assert env.action_space(params).n == 3
+    assert env.step(KEY, env.reset(KEY, params)[1], 0, params)[2] == -4
+    env, _ = empjax.skill_env(agent(PaidField), PaidField)
+    env.reset(seed=0)
+    assert env.action_space.n == 3 and env.step(np.int64(2))[1] == 4
+    with pytest.raises(empjax.EmpjaxError, match="from 0 to 2"):
+        env.step(3)

@@ -105,7 +105,8 @@ class GoalLearner:
             self.policy.apply(params["policy"], self.state(params, view, goal)) + noise
         )
         if self.skills:
-            after, path = goals.use_skill(key, self.task, self.agent, trial, action)
+            skill = action.argmax() if self.agent.skill_count else action
+            after, path = goals.use_skill(key, self.task, self.agent, trial, skill)
         else:
             after, path = goals.act(key, self.task, trial, self.actions.from_raw(action))
         views, rate = (

@@ -111,7 +111,7 @@ def _is_other(world: str | None, config: ConfigDict) -> bool:
 
 
 def _real_steps(metrics: list[Line]) -> int:
-    return max((int(line.get("real_steps", line["env_steps"])) for line in metrics), default=0)
+    return max((int(line["env_steps"]) for line in metrics), default=0)
 
 
 def _finished(folder: RunDirectory) -> Agent:
