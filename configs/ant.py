@@ -16,5 +16,5 @@ def get_config(variants: str = "") -> ConfigDict:
         },
         families.ROBOTS,
         method="td",
-        td={"iterations": 4250, "training.action_noise": (0.15, 0.12)},
+        td={"iterations": 4600, "training.action_noise": (0.15, 0.12)},
     )

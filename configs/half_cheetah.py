@@ -17,7 +17,7 @@ def get_config(variants: str = "") -> ConfigDict:
         families.ROBOTS,
         method="td",
         td={
-            "iterations": 1400,
+            "iterations": 1750,
             "training.action_noise": (0.35, 0.15),
             "td.episodes": 32,
             "td.discount": 0.98,

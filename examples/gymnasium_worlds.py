@@ -1,11 +1,6 @@
 """Three of the papers' worlds as plain Gymnasium environments, whose state cannot be copied.
 
-From this folder:
-
-    empjax run --config=room:td --config.world.name=gymnasium_worlds:Room \\
-        --config.world.resolution=0.001
-
-docs/gymnasium.md has the other two commands and the results. docs/worlds.md has the rules.
+docs/gymnasium.md has the commands and the results. docs/worlds.md has the rules.
 """
 
 import gymnasium
@@ -57,31 +52,41 @@ class Room(World):
 class Password(World):
     actions, entries = 3, 5
 
+    def __init__(self, curriculum=False, bits=4):
+        super().__init__(curriculum)
+        self.count = bits
+
     def start(self, random):
-        self.bits = [x / 4 / abs(x) + 0.75 * x for x in random.uniform(-1, 1, 4).tolist()]
-        self.helped, self.right = random.integers(4) if self.curriculum else 0, True
+        self.bits = [x / 4 / abs(x) + 0.75 * x for x in random.uniform(-1, 1, self.count).tolist()]
+        self.helped, self.right = random.integers(self.count) if self.curriculum else 0, True
 
     def advance(self, dx, dy, entry):
-        if 4 + self.helped < self.time <= 8:
-            self.right &= entry * self.bits[self.time - 5] > 0
-        elif self.time > 8 and self.right:
+        n = self.count
+        if n + self.helped < self.time <= 2 * n:
+            self.right &= entry * self.bits[self.time - n - 1] > 0
+        elif self.time > 2 * n and self.right:
             self.move_to(self.x + dx, self.y + dy)
 
     def observe(self):
-        bit = self.bits[self.time - 1] if 1 <= self.time <= 4 else 0
-        hint = self.bits[self.time - 4] if 4 < self.time <= 4 + self.helped else 0
-        return self.x, self.y, bit, (self.time >= 8) * (2 * self.right - 1), hint
+        n = self.count
+        bit = self.bits[self.time - 1] if 1 <= self.time <= n else 0
+        hint = self.bits[self.time - n] if n < self.time <= n + self.helped else 0
+        return self.x, self.y, bit, (self.time >= 2 * n) * (2 * self.right - 1), hint
 
 
 class TMaze(World):
     actions, entries = 2, 4
 
+    def __init__(self, curriculum=False, wait=15):
+        super().__init__(curriculum)
+        self.history = 1 + wait
+
     def start(self, random):
         self.side, self.stuck, self.inside = 1 if random.random() < 0.5 else -1, False, False
-        self.shown = random.integers(1, 17) if self.curriculum else 1
+        self.shown = random.integers(1, self.history + 1) if self.curriculum else 1
 
     def advance(self, dx, dy):
-        if self.time <= 16 or self.stuck:
+        if self.time <= self.history or self.stuck:
             return
         x, y = clip(self.x + dx, 0, 7.5), self.y + dy
         if not self.inside and x >= 3.5 and abs(y) > 0.5:
