@@ -21,7 +21,8 @@ def get_config(variants: str = "") -> ConfigDict:
             "world.name": "Pendulum-v1",
             "agent.encoder": "mixed",
             "agent.clock": 1,
-            # None suits these three to the world.
+            # None suits these four to the world.
+            "agent.image_encoder": None,
             "agent.keypoints": None,
             "agent.context_size": None,
             "agent.products": None,
@@ -31,6 +32,7 @@ def get_config(variants: str = "") -> ConfigDict:
         },
         ensemble={
             "iterations": 1500,
+            "agent.conv_widths": (3, 4, 4),  # Each weight needs rollouts of its own.
             "ensemble.trunk_steps": 4,
             "training.action_noise": (0.25, 0.015),
             "training.policy_rate": 0.01,

@@ -56,6 +56,7 @@ class Spec:
     fewest_history_steps: int | None = None  # If the length varies, `history_steps` is the most.
     squash: bool = False  # The raw action goes through tanh, and is not clipped.
     image_encoder: str = "keypoints"
+    conv_widths: tuple[int, ...] = (12, 24, 6)
     # With many discrete actions, the policy also gives a point in a plane where each action has a
     # direction. Its closeness to an action, times this, is added to that action's score.
     steering: float = 0.0

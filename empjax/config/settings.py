@@ -34,6 +34,8 @@ SETTINGS: dict[str, tuple[Any, Kind]] = {
     "world.resolution": (None, optional(several(number(0, 1e30), one_number_fits=True))),
     "agent.skill_dim": (2, count(1, 32)),
     "agent.skill_count": (None, optional(count(2, 4096))),
+    "agent.image_encoder": ("keypoints", optional(choice("keypoints", "conv"))),
+    "agent.conv_widths": ((12, 24, 6), several(count(1, 4096), 3)),
     "agent.keypoints": (0, optional(count(0, 256))),
     "agent.image_filters": (0, count(0, 32)),
     "agent.sharpness": (3.0, number(0.1, 20)),
@@ -69,6 +71,7 @@ SETTINGS: dict[str, tuple[Any, Kind]] = {
     "ensemble.encoder_delta": ((0.2, 0.02), several(number(1e-6, 10), 2)),
     "ensemble.delta_spread": (1.0, number(1, 1000)),
     "ensemble.posteriors": ("heads", choice("heads", "whole", "loose")),
+    "ensemble.members_read": ("offset", choice("offset", "value")),
     "ensemble.trunk_steps": (2, _STEPS),
     "ensemble.trunk_batch": (256, _BATCH),
     "ensemble.member_rate": (0.03, _RATE),
@@ -83,6 +86,7 @@ SETTINGS: dict[str, tuple[Any, Kind]] = {
     "direct.widest_probe": (0.0, number(0, 10)),
     "direct.other_noise": (1.0, number(1e-3, 1)),
     "direct.alternatives": (0, optional(count(0, 256))),
+    "direct.novelty": (0.7, _SHARE),
     "direct.entropy_weight": ((0.3, 0.1), several(number(1e-9, 100), 2)),
     "td.posterior": (None, optional(choice("network", "linear"))),
     "td.episodes": (128, _BATCH),
@@ -126,8 +130,12 @@ DEFAULTS = {key: default for key, (default, _) in SETTINGS.items()}
 # releases, these newer settings count only where they differ from their defaults.
 NEWER = (
     "agent.skill_count",
+    "agent.image_encoder",
+    "agent.conv_widths",
+    "ensemble.members_read",
     "sac.squash",
     "direct.alternatives",
+    "direct.novelty",
     "direct.entropy_weight",
     *(f"evaluation.{x}" for x in ("episodes", "outcome", "resolution", "goal_range")),
 )

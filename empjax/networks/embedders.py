@@ -5,7 +5,10 @@ from collections.abc import Mapping
 from typing import Any, Protocol
 
 import flax.linen as nn
+import jax
+import jax.numpy as jnp
 
+from .conv import Conv
 from .keypoints import Keypoints
 
 
@@ -62,4 +65,39 @@ class KeypointEmbedder:
         return [f"keypoint {index} {axis}" for index in range(self.count) for axis in "xy"]
 
 
-EMBEDDERS: dict[str, type[Embedder]] = {"keypoints": KeypointEmbedder}
+@dataclasses.dataclass(frozen=True)
+class ConvEmbedder:
+    """Reads an image by a convolutional network with these `widths`, as `Conv` explains.
+
+    The evaluator's has the keypoints too, so that it can see all that theirs would.
+    """
+
+    widths: tuple[int, ...]
+    keypoints: KeypointEmbedder | None = None
+
+    @classmethod
+    def for_encoder(cls, settings: Mapping[str, Any]) -> "ConvEmbedder":
+        return cls(settings["conv_widths"])
+
+    @classmethod
+    def for_evaluator(cls, channels: int) -> "ConvEmbedder":
+        return cls((12, 24, 12), KeypointEmbedder.for_evaluator(channels))
+
+    def module(self) -> nn.Module:
+        conv = Conv(self.widths)
+        return _SideBySide(conv, self.keypoints.module()) if self.keypoints else conv
+
+    def labels(self) -> list[str]:
+        own = [f"feature {index}" for index in range(self.widths[-1])]
+        return own + (self.keypoints.labels() if self.keypoints else [])
+
+
+class _SideBySide(nn.Module):
+    first: nn.Module
+    second: nn.Module
+
+    def __call__(self, image: jax.Array) -> jax.Array:
+        return jnp.concatenate([self.first(image), self.second(image)])
+
+
+EMBEDDERS: dict[str, type[Embedder]] = {"keypoints": KeypointEmbedder, "conv": ConvEmbedder}

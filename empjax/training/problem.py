@@ -26,7 +26,7 @@ from ..storage.files import PathLike, local_path
 from ..storage.identity import constants, digest
 from ..types import Environment, EnvParams, Json
 from . import worlds
-from .specs import skill_advice, spec_for
+from .specs import image_encoder_for, skill_advice, spec_for
 
 
 class Problem:
@@ -84,6 +84,8 @@ class Problem:
         self.task, self.evaluation_task = tasks
         method, own = _method(config, method), method
         images = config.agent.keypoints != 0 and bool(self.task.observations().images)
+        if config.agent.image_encoder is None:
+            config.agent.image_encoder = image_encoder_for(self.task, images, self.data, init_from)
         self.config = method.suited(config, self.task.actions(), images)
         self.method = _configured(method, self.config, posterior, self.task)
         self.spec = spec_for(self.config, tasks, self.method, encoder, init_from)

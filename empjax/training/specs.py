@@ -4,6 +4,8 @@ import dataclasses
 import math
 
 import flax.linen as nn
+import jax
+import numpy as np
 from ml_collections import ConfigDict
 
 from ..agent import Agent, Spec
@@ -11,10 +13,12 @@ from ..agent.own_networks import check_posterior, encoder_size
 from ..envs import checks
 from ..envs.actions import Actions
 from ..envs.observations import MAX_CHANNELS, Observations
-from ..envs.statistics import Statistics, components, dimensions
+from ..envs.statistics import Player, Statistics, components, dimensions, objects
 from ..envs.task import Task
 from ..errors import EmpjaxError
 from ..methods import Method
+from ..models import spaces
+from ..models.log import Log
 from ..networks.embedders import KeypointEmbedder
 from ..types import Json
 
@@ -63,6 +67,23 @@ def spec_for(
     if init_from is not None:
         _check_architecture(init_from.spec, spec)
     return spec
+
+
+def image_encoder_for(task: Task, images: bool, data: Log | None, init_from: Agent | None) -> str:
+    """Returns "keypoints" if colour tells a world's objects apart, and otherwise "conv"."""
+    if init_from is not None:
+        return init_from.spec.image_encoder
+    if not images or task.abilities.scales:
+        return "keypoints"
+    actions, observations = task.actions(), task.observations()
+    if data:
+        data = spaces.conformed(data, task, observations, actions)
+        rows = np.linspace(0, len(data.last) - 1, objects.MOST_FRAMES, dtype=int)
+        frames = np.asarray(jax.vmap(observations.flatten)(data.at(rows)))
+    else:
+        checks.check_task(task)
+        frames = objects.random_frames(Player([task], actions, observations))
+    return "keypoints" if objects.told_apart_by_colour(observations, frames) else "conv"
 
 
 def skill_advice(spec: Spec, found: Statistics, nats: float | None = None) -> str | None:
