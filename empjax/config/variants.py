@@ -137,23 +137,15 @@ VARIANTS = {
         {
             "iterations": 5000,
             "log_every": 1,
-            "agent.hypernetwork_gain": 1.0,
-            "training.optimizer": "adam",
             "training.policy_rate": 1.5e-5,
             "training.encoder_rate": 1.5e-5,
-            "training.anneal": False,
-            "training.action_noise": (0.0, 0.0),
-            "training.blur": (0.0, 0.0),
             "posterior.hidden": (32, 32),
             "posterior.skip": False,
             "posterior.components": 1,
-            "posterior.prior_weight": 0.0,
             "posterior.rate": 3e-4,
             "ensemble.steps": 300,
             "ensemble.pairs": 16,
-            "ensemble.policy_delta": (0.2, 0.2),
-            "ensemble.encoder_delta": (0.2, 0.2),
-            "ensemble.delta_spread": 4.0,
+            "ensemble.members_read": "value",
             "ensemble.posteriors": "whole",
             "ensemble.trunk_steps": 300,
             "ensemble.trunk_batch": 32,
@@ -164,6 +156,21 @@ VARIANTS = {
             "evaluation.curve_points": 50,
         },
         ("paper_nets",),
+    ),
+    "paper_laptop": Variant(
+        "`paper`, with the counts and the rates changed to suit a CPU",
+        {
+            "iterations": 4000,
+            "log_every": None,
+            "training.policy_rate": 0.004,
+            "training.encoder_rate": 0.004,
+            "ensemble.steps": 2,
+            "ensemble.pairs": 8,
+            "ensemble.member_rate": 0.01,
+            "ensemble.critic_rate": 0.01,
+            "evaluation.curve_points": 8,
+        },
+        ("paper_nets", "paper"),
     ),
     "model": Variant(
         "trains inside a learned model of the world, from few real steps; with any method",
@@ -194,10 +201,12 @@ VARIANTS = {
 _METHODS = ("direct", "td", *BASELINES)
 _CONFLICTS = {pair: "each is a method of its own" for pair in itertools.combinations(_METHODS, 2)}
 _CONFLICTS["fixed", "identity"] = "`identity` has no encoder to leave untrained"
+_CONFLICTS["paper", "paper_laptop"] = "`paper_laptop` is `paper` with smaller counts"
 for _name in _METHODS:
-    _CONFLICTS[_name, "paper"] = (
-        f"`paper` is the per-parameter method. For its networks use {_name},paper_nets"
-    )
+    for _paper in ("paper", "paper_laptop"):
+        _CONFLICTS[_name, _paper] = (
+            f"`{_paper}` is the per-parameter method. For its networks use {_name},paper_nets"
+        )
     _CONFLICTS[_name, "loose"] = (
         f"`loose` removes the per-parameter posteriors, and `{_name}` has none"
     )

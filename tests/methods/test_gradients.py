@@ -80,7 +80,9 @@ def repeat(step, state, count):
     )
 
 
-@pytest.mark.parametrize("kind", ["default", "published"])
+@pytest.mark.parametrize(
+    "kind", ["default", "published", pytest.param("value", marks=pytest.mark.slow)]
+)
 def test_ensemble_gradients_point_the_way_jax_grad_does(kind):
     published = {
         "ensemble__posteriors": "whole",
@@ -90,18 +92,19 @@ def test_ensemble_gradients_point_the_way_jax_grad_does(kind):
         "ensemble__member_rate": 3e-3,
         "ensemble__critic_rate": 3e-3,
         "ensemble__pairs": 64,
+        "ensemble__members_read": "value" if kind == "value" else "offset",
     }
     config = configure(
         "password",
         **STEADY,
         **(
             published
-            if kind == "published"
+            if kind != "default"
             else {"ensemble__pairs": 128, "ensemble__critic_rate": 0.02}
         ),
         training__action_noise=(0, 0),
         ensemble__policy_delta=(0.1, 0.1),
-        ensemble__encoder_delta=(0.1, 0.1) if kind == "published" else (0.02, 0.02),
+        ensemble__encoder_delta=(0.1, 0.1) if kind != "default" else (0.02, 0.02),
     )
     agent, method, schedule = (
         jostled(config),
@@ -133,9 +136,9 @@ def test_ensemble_gradients_point_the_way_jax_grad_does(kind):
             grads = jax.grad(method.actor_loss)(start.actor.params, update, state.members, batch)
             return state._replace(actor=start.actor), grads
 
-        grads = repeat(step, start, 600 if kind == "published" else 200)[1][weights]
+        grads = repeat(step, start, 600 if kind != "default" else 200)[1][weights]
         ascent = -flat(jax.tree.map(lambda g: g[len(g) // 2 :].mean(0), grads))
-        assert cosine(ascent, flat(truth[part])) > (0.85 if kind == "published" else 0.98), name
+        assert cosine(ascent, flat(truth[part])) > (0.85 if kind != "default" else 0.98), name
 
 
 @pytest.mark.parametrize("hypernetwork", [False, True])

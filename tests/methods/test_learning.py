@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 import empjax
+from empjax.config import differences
 from empjax.devices import parallel
 from empjax.evaluation import evaluator
 from empjax.methods import Direct, Schedule
@@ -74,6 +75,16 @@ def test_paper_runs_an_iteration_at_its_real_network_sizes():
     assert {len(leaf) for leaf in jax.tree.leaves(members)} == {weights}
     assert not after[1].trunk.params
     assert moved(before, after, "policy") and moved(before, after, "encoder")
+
+
+@pytest.mark.parametrize("world", ["password", "room", "plus"])
+def test_paper_laptop_differs_from_paper_only_in_counts_and_rates(world):
+    paper, laptop = (configure(world, name) for name in ("paper", "paper_laptop"))
+    changed = {key for key, *_ in differences(paper, laptop) if not key.endswith("_rate")}
+    counts = {"iterations", "ensemble.steps", "ensemble.pairs"}
+    assert changed == counts | {"variants", "log_every", "evaluation.curve_points"}
+    members = laptop.ensemble
+    assert (members.posteriors, members.critics, members.members_read) == ("whole", "mlp", "value")
 
 
 @pytest.mark.parametrize("variants", ["fixed,loose,smoke", "direct,fixed,paper_nets,smoke"])

@@ -5,6 +5,7 @@ skills with only parameter i moved, by +δ and by −δ. Its posterior q_i learn
 its critic Q_i learns the resulting I^V as a function of δ, and the actor ascends Σ_i Q_i.
 """
 
+from collections.abc import Callable
 from functools import partial
 from typing import NamedTuple
 
@@ -18,7 +19,7 @@ from ...networks.optimizer import Trainable
 from ...types import Key, Metrics, Params, PyTree
 from ..base import counted, training_view
 from ..settings import Schedule, geometric
-from .groups import CriticInput
+from .groups import CriticInput, reading
 from .learner import ActorCritic, EnsembleLearner, EnsembleParts, Member
 from .trials import Batch, Trial, Update, draw_batch, run_trial
 
@@ -74,12 +75,13 @@ class Ensemble(EnsembleParts):
         (index, (posterior, critic)), steps = member, self.settings.ensemble.steps
         first, last = _take(batches, slice(steps)), _take(batches, slice(-steps, None))
         # for M iterations: update the variational posterior
-        fit = partial(self.update_posterior, update, index)
+        fit: Callable = partial(self.update_posterior, update, index)
         posterior, targets = jax.lax.scan(fit, posterior, first)
         # for M iterations: update the critic. At M = 1 it reuses the posterior's rollouts.
         if steps > 1:
             targets = jax.lax.map(partial(self.targets, update, index, posterior.params), last)
-        critic, _ = jax.lax.scan(partial(self.update_critic, update), critic, (last, targets))
+        fit = partial(self.update_critic, update, index)
+        critic, _ = jax.lax.scan(fit, critic, (last, targets))
         return Member(posterior, critic), jax.tree.map(jnp.mean, targets)
 
     def update_posterior(
@@ -98,27 +100,36 @@ class Ensemble(EnsembleParts):
         return -targets.nats.mean(), targets
 
     def update_critic(
-        self, update: Update, critic: PyTree, data: tuple[Batch, Targets]
+        self, update: Update, index: jax.Array, critic: PyTree, data: tuple[Batch, Targets]
     ) -> tuple[PyTree, None]:
         """Moves Q_i(c0, δ) towards the targets."""
         batch, targets = data
-        inputs = batch.critic_inputs, batch.deltas, targets.objective, update.unit
+        inputs = batch.inputs_of(index), batch.deltas, targets.objective, update.unit
         return self.critics.fit(critic, *inputs), None
 
     def targets(self, update: Update, index: jax.Array, posterior: Params, batch: Batch) -> Targets:
         """Runs each trial at +δ and at −δ. If either run holds a NaN, both count as 0."""
-        over_trials = jax.vmap(partial(self.target, update, index, posterior), (None, 0))
-        nats, objective, valid = jax.vmap(over_trials, (0, None))(batch.deltas, batch.trials)
+        over_trials = jax.vmap(partial(self.target, update, index, posterior), (None, 0, 0))
+        each = batch.deltas, batch.trials, batch.inputs_of(index).value
+        nats, objective, valid = jax.vmap(over_trials, (0, None, None))(*each)
         both = valid.all(0, keepdims=True)
         return Targets(both * nats, both * objective, valid)
 
     def target(
-        self, update: Update, index: jax.Array, posterior: Params, delta: jax.Array, trial: Trial
+        self,
+        update: Update,
+        index: jax.Array,
+        posterior: Params,
+        delta: jax.Array,
+        trial: Trial,
+        value: jax.Array | None,
     ) -> Targets:
         """Returns log q_i(z | c0, δ, o_n) − log p(z), for one rollout with parameter i moved."""
         ending, steps = run_trial(update, index, trial, delta)
         posteriors = self.member_posteriors(update.agent)
-        nats = posteriors.information(update.trunk, posterior, ending, delta, update.unit)
+        nats = posteriors.information(
+            update.trunk, posterior, ending, delta, reading(value, delta, update.unit)
+        )
         return Targets(nats, self.objective(nats, steps), ending.valid)
 
     def actor_loss(self, actor: Params, update: Update, members: Member, batch: Batch) -> jax.Array:
@@ -131,9 +142,11 @@ class Ensemble(EnsembleParts):
         self, update: Update, critics: PyTree, start: rollout.Carry, inputs: CriticInput
     ) -> jax.Array:
         proposal = update.group.proposal(update.agent, start.context)
-        move = proposal - jax.lax.stop_gradient(proposal)
-        each = jax.vmap(self.critics.value, (0, None, 0, None))
-        return each(critics, inputs, move, update.unit).sum()
+        present = jax.lax.stop_gradient(proposal)
+        if self.settings.ensemble.members_read == "value":
+            inputs = inputs._replace(value=present)
+        each = jax.vmap(self.critics.value, (0, CriticInput(None, None, 0), 0, None))  # type: ignore
+        return each(critics, inputs, proposal - present, update.unit).sum()
 
     # The paper's box ends here. The default settings add a posterior that all members share.
 

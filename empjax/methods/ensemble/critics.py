@@ -4,6 +4,8 @@ Each kind has `init`, `fit` and `value`. `fit` takes a batch of antithetic pairs
 length B, `deltas` (2,) and `nats` (2, B). `unit` is the present size of δ.
 """
 
+from functools import partial
+
 import flax.linen as nn
 import jax
 import jax.numpy as jnp
@@ -12,9 +14,10 @@ from ...networks.layers import Affine
 from ...networks.optimizer import Trainable
 from ...types import Key, Params, PyTree
 from ..settings import Settings
-from .groups import CriticInput
+from .groups import CriticInput, reading
 
 RIDGE = 0.1
+LEVEL_WEIGHT = 0.01
 
 
 class LinearCritic:
@@ -61,7 +64,12 @@ class _Mlp(nn.Module):
 
 
 class MlpCritic:
-    """As published: an MLP of c0 and δ, fitted by Adam to the squared error."""
+    """As published: an MLP of c0 and its parameter, fitted by Adam to the squared error.
+
+    A pair shares its noise, so its difference is known far better than its mean. Where the MLP
+    reads the parameter's value, the mean's noise would drown the slope. The two errors are then
+    weighted apart, as in generalised least squares.
+    """
 
     def __init__(self, settings: Settings):
         self.rate, self.module = settings.critic_rate, _Mlp(settings.critic_hidden)
@@ -78,16 +86,24 @@ class MlpCritic:
         unit: jax.Array,
     ) -> PyTree:
         def loss(params: Params) -> jax.Array:
-            batch = jax.vmap(self.module.apply, (None, 0, None))
-            values = jax.vmap(batch, (None, None, 0))(params, critic_inputs.context, deltas / unit)
-            return jnp.square(values - nats).mean()
+            batch = jax.vmap(partial(self._value, params), (0, None, None))
+            errors = jax.vmap(batch, (None, 0, None))(critic_inputs, deltas, unit) - nats
+            if critic_inputs.value is None:
+                return jnp.square(errors).mean()
+            slopes = (errors[0] - errors[1]) / (2 * unit)
+            return jnp.mean(slopes**2 + LEVEL_WEIGHT * errors.mean(0) ** 2)
 
         return critic.descend(jax.grad(loss)(critic.params), self.rate)
 
     def value(
         self, critic: PyTree, critic_input: CriticInput, delta: jax.Array, unit: jax.Array
     ) -> jax.Array:
-        return self.module.apply(critic.params, critic_input.context, delta / unit)
+        return self._value(critic.params, critic_input, delta, unit)
+
+    def _value(
+        self, params: Params, inputs: CriticInput, delta: jax.Array, unit: jax.Array
+    ) -> jax.Array:
+        return self.module.apply(params, inputs.context, reading(inputs.value, delta, unit))
 
 
 CRITICS: dict[str, type[LinearCritic | MlpCritic]] = {"linear": LinearCritic, "mlp": MlpCritic}

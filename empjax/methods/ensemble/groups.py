@@ -12,12 +12,26 @@ from ...networks.policies import Hypernetwork
 from ...types import Key, Params
 from ..settings import Settings
 
+VALUE_UNIT = 0.5
+
 
 class CriticInput(NamedTuple):
-    """What a critic knows besides δ: c0, and the hypernetwork's hidden layer for it."""
+    """What a critic knows besides δ.
+
+    Attributes:
+        context: c0.
+        hidden: The hypernetwork's hidden layer for it.
+        value: That of the member's parameter before δ is added, if members read values.
+    """
 
     context: jax.Array
     hidden: jax.Array
+    value: jax.Array | None = None
+
+
+def reading(value: jax.Array | None, delta: jax.Array, unit: jax.Array) -> jax.Array:
+    """Returns what an MLP reads of its parameter: the moved value, or else δ in units of `unit`."""
+    return delta / unit if value is None else (value + delta) / VALUE_UNIT
 
 
 def perturb(params: Params, index: jax.Array, delta: jax.Array) -> Params:

@@ -5,6 +5,7 @@ from typing import ClassVar, NamedTuple, Self
 
 import flax.linen as nn
 import jax
+import jax.numpy as jnp
 from ml_collections import ConfigDict
 
 from ...agent import Agent
@@ -15,7 +16,7 @@ from ...types import Key, PyTree
 from ..base import EmpowermentMethod, blank_view
 from .critics import CRITICS, LinearCritic, MlpCritic
 from .groups import EncoderParameters, ParameterGroup, PolicyParameters
-from .member_posteriors import POSTERIORS, Loose
+from .member_posteriors import POSTERIORS, Loose, OfValue
 
 MAX_MEMBERS = 20_000
 
@@ -58,7 +59,9 @@ class EnsembleParts(EmpowermentMethod):
         return CRITICS[self.settings.ensemble.critics](self.settings.ensemble)
 
     def member_posteriors(self, agent: Agent) -> Loose:
-        return POSTERIORS[self.settings.ensemble.posteriors](self.posterior(agent))
+        settings = self.settings.ensemble
+        of_value = settings.posteriors == "whole" and settings.members_read == "value"
+        return (OfValue if of_value else POSTERIORS[settings.posteriors])(self.posterior(agent))
 
     def groups(self, agent: Agent) -> dict[str, ParameterGroup]:
         """Returns the groups of parameters that are trained."""
@@ -85,6 +88,8 @@ class EnsembleParts(EmpowermentMethod):
             )
         keys = jax.random.split(key, (group.size(agent) + 1, 2))
         actor = Trainable.create(group.actor(keys[0, 0], agent), self.settings.training.optimizer)
+        if self.settings.ensemble.members_read == "value":  # They then differ only by δ.
+            keys = jnp.broadcast_to(keys[1:2], keys.shape)
         return ActorCritic(actor, jax.vmap(partial(self._init_member, agent, group))(keys[1:]))
 
     def _init_member(self, agent: Agent, group: ParameterGroup, keys: Key) -> Member:

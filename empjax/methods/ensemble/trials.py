@@ -40,6 +40,12 @@ class Batch(NamedTuple):
     trials: Trial
     critic_inputs: CriticInput
     deltas: jax.Array  # +δ and −δ.
+    values: jax.Array | None  # (pairs, parameters), if members read them.
+
+    def inputs_of(self, index: jax.Array) -> CriticInput:
+        """Returns what member `index` knows of each trial."""
+        value = None if self.values is None else self.values[:, index]
+        return self.critic_inputs._replace(value=value)
 
 
 def draw_batch(settings: Settings, update: Update, key: Key) -> Batch:
@@ -48,7 +54,10 @@ def draw_batch(settings: Settings, update: Update, key: Key) -> Batch:
     trials = jax.vmap(partial(_draw_trial, update))(keys[1:])
     inputs = jax.vmap(partial(update.group.critic_input, update.agent))(trials.start.context)
     delta = update.unit / settings.delta_spread ** jax.random.uniform(keys[0])
-    return Batch(trials, inputs, jnp.stack([delta, -delta]))
+    values = None
+    if settings.members_read == "value":
+        values = jax.vmap(partial(update.group.proposal, update.agent))(trials.start.context)
+    return Batch(trials, inputs, jnp.stack([delta, -delta]), values)
 
 
 def _draw_trial(update: Update, key: Key) -> Trial:
