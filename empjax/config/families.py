@@ -50,11 +50,16 @@ TD_LONG: dict[str, Any] = {
 }
 
 # What `direct` changes in a user's world with a few discrete actions: each value, and the one that
-# takes its place. More blur lets the posterior reward a cell that no skill has reached yet.
+# takes its place.
 DIRECT_DISCRETE: dict[str, tuple[Any, Any]] = {
     "direct.alternatives": (None, 2),
+    "direct.histories": (32, 8),
+    "direct.skills": (4, 16),
     "agent.policy_hidden": ((32,), (64, 64)),
     "training.blur": ((0.1, 0.001), (0.2, 0.02)),
+    "posterior.components": (1, 3),
+    "posterior.rate": (0.02, 0.01),
+    "posterior.prior_weight": (0.05, 0.2),
 }
 
 # METRA's protocol: one skill of 200 steps with no early end, and observations with the position.

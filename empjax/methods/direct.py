@@ -11,6 +11,7 @@ With `direct.alternatives`, the second run is made to take another action at one
 """
 
 import functools
+from collections.abc import Callable
 from typing import NamedTuple, Self
 
 import flax.linen as nn
@@ -26,7 +27,7 @@ from ..envs.actions import Actions
 from ..envs.task import Task
 from ..errors import EmpjaxError
 from ..networks.optimizer import TrainableParts
-from ..types import ArrayLike, Key, Metrics, Params
+from ..types import Key, Metrics, Params
 from .base import (
     EmpowermentMethod,
     blank_view,
@@ -41,6 +42,9 @@ from .settings import Schedule, agent_rates, geometric
 LEAST_CHANCE = 1e-4
 ALTERNATIVES_WEIGHT = 0.1  # In the posterior's fit, beside 1 for the policy's own run.
 FORCED = 1e30  # Added to an action's score, it makes the agent take that action.
+SKILLS = "skills"  # The axis of the skills that follow one history.
+UNSEEN = 0.4  # The count of an outcome that no other skill reached.
+MOST_LOSS = 1.0  # In nats: the most that the posterior can hold against an alternative.
 
 
 class Perturbation(NamedTuple):
@@ -94,9 +98,11 @@ class Direct(EmpowermentMethod):
         def loss(params: Params, key: Key) -> tuple[jax.Array, PairResult]:
             keys, actor = jax.random.split(key, 1 + settings.skills), agent.with_params(**params)
             start = rollout.run_to_start(keys[0], task, actor)
-            run = self.run_alternatives if settings.alternatives else self.run_pair
+            run: Callable[..., PairResult] = self.run_pair
+            if settings.alternatives:
+                run = functools.partial(self.run_alternatives, jax.random.fold_in(keys[0], 1))
             pair = functools.partial(run, task, actor, params["posterior"], start, schedule)
-            means = jax.tree.map(jnp.mean, jax.vmap(pair)(keys[1:]))
+            means = jax.tree.map(jnp.mean, jax.vmap(pair, axis_name=SKILLS)(keys[1:]))
             return -means.surrogate, means
 
         settings = self.settings.direct
@@ -155,6 +161,7 @@ class Direct(EmpowermentMethod):
 
     def run_alternatives(
         self,
+        world_key: Key,
         task: Task,
         agent: Agent,
         posterior: Params,
@@ -168,6 +175,11 @@ class Direct(EmpowermentMethod):
         drawn in proportion to its probability under them, so close decisions are tried most. Its
         logit, less that of the action that it replaced, then moves towards the resulting
         difference in the objective over the entropy weight, as in soft policy iteration.
+
+        A posterior undervalues an outcome that no skill reaches yet. So a part of the nats comes
+        from a count over this history's other skills, which share `world_key`. The count does not
+        care whether z keeps one meaning from one history to the next, so its part shrinks from
+        `direct.novelty` as the posterior lags behind it.
         """
         keys, settings = rollout.Keys.split(key), self.settings.direct
         skill, count = agent.spec.skills.sample(keys.skill), agent.spec.actions.size
@@ -176,13 +188,20 @@ class Direct(EmpowermentMethod):
         def logits(raw_action: jax.Array) -> jax.Array:
             return agent.steered(raw_action) / schedule.action_noise
 
-        def run(offsets: jax.Array | None) -> tuple[rollout.Step, jax.Array, jax.Array, ArrayLike]:
-            end, steps = rollout.run_skill(keys.steps, task, fixed, fixed_start, skill, offsets)
+        def run(offsets: jax.Array | None) -> tuple[rollout.Step, rollout.Ending, jax.Array]:
+            end, steps = rollout.run_skill(world_key, task, fixed, fixed_start, skill, offsets)
             ending = rollout.ending(keys.outcome, agent, start, end, skill)
-            nats = self.information(keys.blur, agent, posterior, ending, schedule)
-            return steps, nats, self.objective(nats, steps), ending.valid
+            return steps, ending, self.information(keys.blur, agent, posterior, ending, schedule)
 
-        steps, nats, worth, valid = run(None)
+        steps, ending, nats = run(None)
+        reached = jax.lax.all_gather(fixed.embed(ending.outcome), SKILLS)
+
+        def surplus(ending: rollout.Ending, nats: jax.Array) -> jax.Array:
+            return _novelty(fixed.embed(ending.outcome), reached, schedule.blur) - nats
+
+        lag = jax.lax.pmean(ending.valid * surplus(ending, nats), SKILLS)
+        share = settings.novelty * jnp.exp(-jnp.maximum(lag, 0))
+        worth, valid = self.objective(nats + share * surplus(ending, nats), steps), ending.valid
         untaken = (jnp.arange(count)[None] != steps.action[:, None]) & steps.live[:, None]
         chances = untaken * (jax.nn.softmax(jax.vmap(logits)(steps.raw_action)) + LEAST_CHANCE)
         drawn = jax.random.choice(
@@ -194,7 +213,10 @@ class Direct(EmpowermentMethod):
 
         def alternative(time: jax.Array, action: jax.Array) -> tuple[jax.Array, ...]:
             offsets = jnp.zeros_like(steps.raw_action).at[time, action - count].set(FORCED)
-            _, other_nats, other_worth, other_valid = run(offsets)
+            other_steps, other, other_nats = run(offsets)
+            hoped = jnp.maximum(other_nats, nats - MOST_LOSS)
+            mixed = hoped + share * surplus(other, hoped)
+            other_worth, other_valid = self.objective(mixed, other_steps), other.valid
             context = jax.tree.map(lambda x: x[time], contexts)
             found = logits(agent.raw_action(skillset, context, skill))
             gap = found[action] - found[steps.action[time]]
@@ -221,3 +243,10 @@ class Direct(EmpowermentMethod):
 
     def env_steps(self, task: Task, agent: Agent) -> int:
         return self.settings.direct.histories * (task.history_steps + self.runs * task.skill_steps)
+
+
+def _novelty(outcome: jax.Array, reached: jax.Array, width: jax.Array) -> jax.Array:
+    """Returns −log of the share of the other skills whose outcomes are within about `width`."""
+    others = jnp.arange(len(reached)) != jax.lax.axis_index(SKILLS)
+    near = jnp.exp(-jnp.square(reached - outcome[None]).sum(1) / (4 * width**2 + 1e-12))
+    return jnp.log(len(reached) / (UNSEEN + jnp.sum(near, where=others)))

@@ -8,6 +8,7 @@ import pytest
 import empjax
 from empjax.agent import rollout
 from empjax.config import differences
+from empjax.config.families import DIRECT_DISCRETE
 from empjax.devices import parallel
 from empjax.methods.baselines import sphere
 from empjax.training import program
@@ -50,7 +51,7 @@ def test_only_discrete_actions_change_the_settings_of_direct():
     changed = {
         key for key, *_ in differences(*(Problem(config, x).config for x in (Walk(), Grid())))
     }
-    assert changed == {"world.name", "direct.alternatives", "agent.policy_hidden"}
+    assert changed == {"world.name", *DIRECT_DISCRETE} - {"training.blur"}
     with pytest.raises(empjax.EmpjaxError, match="alternatives is for discrete actions"):
         Problem(custom(direct__alternatives=2), Walk())
 
@@ -63,7 +64,7 @@ def test_diayn_learns_to_end_each_discrete_skill_in_its_own_cell():
     assert entropy(end_points(task, after)) == pytest.approx(np.log(4), abs=0.01)
 
 
-@pytest.mark.parametrize("variants", ["", "paper", "td", "vic", "csf", "metra"])
+@pytest.mark.parametrize("variants", ["", "paper_laptop", "td", "vic", "csf", "metra"])
 def test_every_other_method_can_take_a_step_with_discrete_skills(variants):
     problem = Problem(configure("room", f"{variants},smoke", agent__skill_count=3))
     shared = problem.method, problem.task
