@@ -48,6 +48,7 @@ def one_iteration(**variables):
     return pickle.loads(done.stdout)
 
 
+@pytest.mark.slow
 def test_one_iteration_is_the_same_on_any_count_that_the_user_sets():
     flags = QUICK["XLA_FLAGS"] + " --xla_force_host_platform_device_count=3"
     count, alone = one_iteration(JAX_NUM_CPU_DEVICES="1")
@@ -64,6 +65,7 @@ def free_port():
         return probe.getsockname()[1]
 
 
+@pytest.mark.slow
 def test_two_processes_train_one_run_and_it_resumes_on_one(tmp_path):
     command = "run", "--config=room:direct,smoke", f"--workdir={tmp_path}"
     # SOAP and a fit of two rounds each magnify rounding, to about 0.1 nats between device counts.

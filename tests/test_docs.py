@@ -17,6 +17,7 @@ ROOT = Path(__file__).parents[1]
 
 
 @pytest.mark.parametrize("page", ["api.md", "custom.md", "methods.md", "model.md", "reward.md"])
+@pytest.mark.slow
 def test_a_pages_examples_run_in_order(page, tmp_path, monkeypatch, capsys):
     text = (ROOT / "docs" / page).read_text(encoding="utf-8")
     load = empjax.load_config
@@ -44,6 +45,7 @@ def test_the_docs_tables_are_those_that_the_result_files_give():
         assert page.read_text(encoding="utf-8") == text, "run python -m experiments.report.docs"
 
 
+@pytest.mark.slow
 def test_the_notebook_has_no_outputs_and_runs(tmp_path):
     notebook = nbformat.read(ROOT / "notebooks/tour.ipynb", as_version=4)
     assert not any(cell.get("outputs") for cell in notebook.cells)

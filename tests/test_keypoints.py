@@ -37,6 +37,7 @@ def test_the_probe_scores_held_out_rows():
     assert r_squared(random.normal(size=(100, 45)), random.normal(size=(100, 1))) < 0
 
 
+@pytest.mark.slow
 def test_an_image_encoder_learns_the_position_and_feeds_a_memory():
     changes = {"agent__encoder": "gated", "agent__memory": True, "agent__context_size": 4}
     run = empjax.train(

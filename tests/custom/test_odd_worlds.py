@@ -49,6 +49,7 @@ def test_a_nan_earns_nothing_and_a_common_one_stops_the_run():
         empjax.evaluate(agent, glitching(0.1, np.nan))
 
 
+@pytest.mark.slow
 def test_empowerment_at_a_late_step_is_what_an_evaluator_for_that_step_gives(gymnax_broadcasting):
     config = custom("direct", world__name="MetaMaze-misc", world__history="random", **SHORT)
     config.iterations, config.world.history_steps, config.evaluation.rounds = 600, 8, 3
@@ -77,6 +78,7 @@ class Mapped(Point):
         return {"start $x": state.inner}
 
 
+@pytest.mark.slow
 def test_a_users_world_with_a_position_gets_pictures_probes_and_goals(tmp_path):
     env = Mapped(lambda key: jax.random.uniform(key, (2,)), show=lambda key, x: jnp.flip(100 * x))
     config = custom("direct", iterations=400, world__skill_steps=2, world__resolution=10, **SHORT)

@@ -3,6 +3,7 @@
 import jax
 import jax.numpy as jnp
 import numpy as np
+import pytest
 
 from empjax.training.problem import Problem
 
@@ -11,6 +12,7 @@ from .test_problem import untrained
 from .worlds import custom
 
 
+@pytest.mark.slow
 def test_the_summary_keeps_a_faint_entry_that_actions_move_and_a_pattern_across_many():
     pattern = np.random.default_rng(0).choice([-1.0, 1.0], 600)
 

@@ -34,6 +34,7 @@ def test_a_world_without_noise_scores_what_its_resolution_allows(walk):
     chex.assert_trees_all_equal(empjax.load(walk.workdir), walk.agent)
 
 
+@pytest.mark.slow
 def test_the_empowerment_of_one_history_falls_where_the_episode_is_about_to_end(walk):
     env, agent, params = Walk(), walk.agent, Params(max_steps_in_episode=50)
     observation, state = env.reset(KEY, params)
@@ -96,6 +97,7 @@ def test_init_from_starts_at_that_agents_score(walk):
 
 
 @pytest.mark.parametrize(("variants", "iterations"), [("smoke", 2), ("direct,smoke", 40)])
+@pytest.mark.slow
 def test_dicts_images_integers_and_early_ends_train_and_reload(tmp_path, variants, iterations):
     config = custom(
         variants, world__history_steps=2, world__history="skills", iterations=iterations
@@ -122,6 +124,7 @@ def test_memory_chain_scores_nothing(gymnax_broadcasting):
     assert -0.05 < empjax.train(config).result["nats"] < 0.005
 
 
+@pytest.mark.slow
 def test_an_attention_encoder_and_a_mixture_posterior_learn_the_password(tmp_path):
     config = configure("password", "direct", iterations=1200, **SHORT)
     run = empjax.train(config, tmp_path, encoder=Attention(), posterior=Mixture())

@@ -102,6 +102,7 @@ def test_a_worker_that_dies_is_reported(tmp_path):
         played(task, jnp.zeros((2, 1, 2)))
 
 
+@pytest.mark.slow
 def test_td_finds_the_position_among_long_skills_and_survives_a_world_that_raises(tmp_path):
     trigger, folder = tmp_path / "now", tmp_path / "run"
     changes = {"world__params__trigger": str(trigger), "world__params__speed": 0.5}

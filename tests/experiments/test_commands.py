@@ -69,6 +69,7 @@ def test_run_then_evaluate_with_a_relative_path_that_has_spaces(tmp_path):
     )
 
 
+@pytest.mark.slow
 def test_a_run_that_is_killed_again_and_again_ends_bit_for_bit_the_same(tmp_path):
     flags = "--config=t_maze:smoke", "--config.iterations=12", "--config.evaluation.curve_points=4"
     alone, killed = tmp_path / "alone", tmp_path / "killed"
@@ -156,6 +157,7 @@ def test_several_seeds_print_their_mean_and_spread(tmp_path):
     assert f"{(first + second) / 2:.2f} ± {abs(first - second) / 2**0.5:.2f} nats" in out
 
 
+@pytest.mark.slow
 def test_a_users_world_trains_from_their_directory_and_is_imported_only_by_name(tmp_path):
     (tmp_path / "mine.py").write_text(
         "from tests.custom.worlds import Walk\nclass World(Walk): pass\nopen('imported', 'w')"

@@ -98,6 +98,7 @@ def test_each_baseline_earns_more_than_an_agent_that_stands_still(name):
     assert final_return() > fixed + 0.5 * abs(fixed)
 
 
+@pytest.mark.slow
 def test_a_baseline_with_memory_resumes_bit_for_bit_in_a_users_world(tmp_path):
     changes = {"world__history_steps": 2, "training__optimizer": "adam", "log_every": 2}
     config = configure("custom", "diayn,smoke", sac__episodes=4, sac__batch=4, **changes)

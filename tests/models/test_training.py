@@ -35,6 +35,7 @@ def test_skills_from_a_log_work_in_the_real_room_and_stay_where_the_data_is(tmp_
     assert record["model_nats"] == result["model_nats"]
 
 
+@pytest.mark.slow
 def test_direct_learns_a_gymnasium_world_and_a_crash_costs_no_real_step(tmp_path, monkeypatch):
     """Episodes end at the edge, so a model that missed ends would promise too much."""
     config = custom("direct,model", iterations=600, world__skill_steps=4, **SHORT, **SMALL)
@@ -66,6 +67,7 @@ def test_direct_learns_a_gymnasium_world_and_a_crash_costs_no_real_step(tmp_path
                 path.rename(tmp_path / f"lost-{path.name}")
 
 
+@pytest.mark.slow
 def test_images_ids_and_discrete_actions_train_by_td_and_from_the_saved_round(tmp_path):
     config = custom("td,model,smoke", model__real_steps=2000, model__width=8, **SHORT)
     run = empjax.train(config, tmp_path / "run", env=Everything())

@@ -47,6 +47,7 @@ def test_each_kind_of_learner_in_format_3_opens_and_resumes(tmp_path, name):
     resumes_as_it_would_have_ended(copy_of(f"format_3/{name}", tmp_path))
 
 
+@pytest.mark.slow
 def test_a_run_with_64_bit_numbers_resumes_from_either_format(tmp_path):
     code = f"""
 import shutil, chex, empjax, pathlib
