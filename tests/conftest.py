@@ -1,7 +1,6 @@
 import gc
 import os
 import tempfile
-from importlib import metadata
 
 import pytest
 
@@ -16,10 +15,9 @@ os.environ["JAX_NUMPY_RANK_PROMOTION"] = "raise"
 # The tests spend most of their time tracing and compiling, with both cores already busy.
 gc.set_threshold(50_000)
 os.environ["XLA_FLAGS"] = (
-    "--xla_cpu_parallel_codegen_split_count=1 --xla_llvm_disable_expensive_passes=true"
+    "--xla_cpu_parallel_codegen_split_count=1 --xla_llvm_disable_expensive_passes=true "
+    "--xla_backend_extra_options=xla_cpu_disable_new_fusion_emitters=true"  # Twice as quick.
 )
-if metadata.version("jax").startswith("0.10."):  # Halves the time to compile. Gone in 0.11.
-    os.environ["XLA_FLAGS"] += " --xla_cpu_use_fusion_emitters=false"
 
 
 def pytest_sessionstart(session):

@@ -70,5 +70,5 @@ def test_in_colab_the_notebook_installs_an_upload_and_leaves_jax_alone(tmp_path,
     for name in ("google.colab", "google.colab.files"):
         monkeypatch.setitem(sys.modules, name, types.SimpleNamespace(upload=lambda: {"a.zip": b""}))
     exec(install, {})
-    assert commands[0][5:7] == ["--no-deps", str(tmp_path / "a.zip")]
+    assert commands[0][5:8] == ["--no-deps", "--ignore-requires-python", str(tmp_path / "a.zip")]
     assert [x for x in commands[1] if re.match(r"jax\b", x)] == [f"jax=={jax.__version__}"]

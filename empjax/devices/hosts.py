@@ -4,7 +4,6 @@ import ipaddress
 import os
 import pickle
 from collections.abc import Callable
-from typing import TypeVar
 
 import jax
 import numpy as np
@@ -12,8 +11,6 @@ from jax.experimental import multihost_utils
 
 from ..errors import EmpjaxError
 from . import parallel
-
-T = TypeVar("T")
 
 
 def join(coordinator: str | None, processes: int | None, process_id: int | None) -> None:
@@ -44,7 +41,7 @@ def is_first() -> bool:
     return jax.process_index() == 0
 
 
-def on_first(call: Callable[[], T]) -> T:
+def on_first[T](call: Callable[[], T]) -> T:
     """Runs `call` in the first process. Every process gets its value, or its error."""
     if jax.process_count() == 1:
         return call()

@@ -92,8 +92,6 @@ def _compiler_options(once: bool) -> dict[str, int] | None:
         return None  # The user has chosen.
     # On a CPU, level 1 compiles in 60% of the default's time, and these programs run as fast.
     options = {"xla_backend_optimization_level": 0 if once else 1}
-    if once and jax.__version_info__ < (0, 11):  # Its older code generator compiles faster still.
-        options["xla_cpu_use_fusion_emitters"] = False
     return options if on_cpu() else None
 
 
