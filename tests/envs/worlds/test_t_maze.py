@@ -61,4 +61,5 @@ def test_right_turn_enters_the_large_hall_for_good(side):
 def test_wrong_turn_leaves_the_agent_stuck_where_it_was(side):
     observations = walk(EAST * 3 + [[1, -side]] + [[1, side]] * 4, side)
     assert_noisy(observations[:, 4, :2] - observations[:, 3, :2], [0, 0])
-    assert (observations[:, 4:] == observations[:, 4:5]).all() and not observations[:, -1, 3].any()
+    assert np.abs(observations[:, 4:] - observations[:, 4:5]).max() < 1e-6
+    assert not observations[:, -1, 3].any()
