@@ -29,7 +29,7 @@ def test_patches_give_what_lax_conv_gives(shape):
     padding = [(0, -side % step) for side, step in zip(shape, patch, strict=False)]
     x = convolve(image, weights["first"], patch, patch, padding)
     x = convolve(x, weights["second"], (3, 3), (2, 2), [(1, 1)] * 2)
-    expected = np.tanh(np.append(x, 1) @ np.asarray(weights["Affine_0"]["kernel"]))
+    expected = np.tanh(np.append(x, np.float32(1)) @ np.asarray(weights["Affine_0"]["kernel"]))
     np.testing.assert_allclose(jax.jit(module.apply)(params, image), expected, atol=1e-4)
 
 

@@ -68,6 +68,7 @@ def test_skill_for_reaches_all_its_own_ends_and_the_share_of_the_room_that_skill
     assert found["reachable_success"] == pytest.approx(float(found["coverage"]), abs=0.03)
 
 
+@pytest.mark.slow
 def test_a_learner_reaches_goals_and_the_run_is_left_alone(tmp_path):
     run = shutil.copytree(FIXTURES / "format_3/vic", tmp_path / "run")
     before = contents(run)

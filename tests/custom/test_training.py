@@ -139,6 +139,7 @@ def test_an_attention_encoder_and_a_mixture_posterior_learn_the_password(tmp_pat
         empjax.load(tmp_path, encoder=Attention(window=4))
 
 
+@pytest.mark.slow
 def test_the_default_method_takes_the_users_networks_too():
     config = configure("room", "", iterations=150, ensemble__pairs=8, **SHORT)
     run = empjax.train(config, encoder=Attention(window=2, width=4), posterior=Mixture())

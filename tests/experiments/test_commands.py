@@ -177,6 +177,7 @@ def test_help_shows_the_commands_own_flags_and_the_variants():
     assert code == 0 and "--workdir" in out and "paper_nets" in out and "logtostderr" not in out
 
 
+@pytest.mark.slow
 def test_the_benchmark_prints_and_writes_its_figures(tmp_path):
     output = tmp_path / "figures.json"
     code, out, err = finish(
@@ -187,6 +188,7 @@ def test_the_benchmark_prints_and_writes_its_figures(tmp_path):
     assert row["extrapolated_hours"] == pytest.approx(row["iteration_seconds"] * 1000 / 3600)
 
 
+@pytest.mark.slow
 def test_reproduce_estimates_then_reports_and_resumes(tmp_path):
     flags = "--worlds=password", "--methods=direct", "--seeds=1", "--variant=smoke"
     flags += "--only=baselines,goals,claims", f"--workdir={tmp_path}"

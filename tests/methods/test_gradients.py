@@ -81,7 +81,7 @@ def repeat(step, state, count):
 
 
 @pytest.mark.parametrize(
-    "kind", ["default", "published", pytest.param("value", marks=pytest.mark.slow)]
+    "kind", ["default", *(pytest.param(x, marks=pytest.mark.slow) for x in ("published", "value"))]
 )
 def test_ensemble_gradients_point_the_way_jax_grad_does(kind):
     published = {

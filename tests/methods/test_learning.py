@@ -61,6 +61,7 @@ def moved(before, after, part):
     return any((old != new).any() for old, new in pairs)
 
 
+@pytest.mark.slow
 def test_paper_runs_an_iteration_at_its_real_network_sizes():
     config = configure("password", "paper")
     assert (config.ensemble.steps, config.iterations, config.training.policy_rate) == (

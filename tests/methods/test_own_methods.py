@@ -48,6 +48,7 @@ class ThriftyVic(methods.Vic):
         ("vic", ThriftyVic, 600),
     ],
 )
+@pytest.mark.slow
 def test_a_cost_on_energy_gives_gentler_skills(variant, method, iterations):
     config = configure("room", variant, iterations=iterations, **SHORT)
     free, costly = (empjax.train(config, method=method(beta=beta)) for beta in (0, 100.0))

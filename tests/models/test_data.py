@@ -35,7 +35,7 @@ class Unpickled:
 
 
 def without_the_last_mark():
-    return np.append(CLEAN["terminals"][:-1], 0)
+    return np.pad(CLEAN["terminals"][:-1], (0, 1))
 
 
 @pytest.mark.parametrize(

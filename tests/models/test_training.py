@@ -18,6 +18,7 @@ SHORT = {"evaluation__rounds": 4, "evaluation__curve_points": 1, "training__opti
 SMALL = {"model__width": 16, "model__fit_steps": 600}
 
 
+@pytest.mark.slow
 def test_skills_from_a_log_work_in_the_real_room_and_stay_where_the_data_is(tmp_path):
     np.savez(path := tmp_path / "left.npz", **room_log(episodes=100, steps=50, right_wall=0))
     config = configure("room", "direct", iterations=2000, **SHORT, **SMALL)

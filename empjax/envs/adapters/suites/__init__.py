@@ -18,16 +18,19 @@ class Suite(NamedTuple):
     Attributes:
         module: What Python imports.
         bases: The modules whose classes its environments derive from.
+        install: What its `pip install` line needs after the package's name.
     """
 
     module: str
     bases: str
+    install: str = ""
 
 
 #: By the prefix of a world's name, which is also the extra and the package that pip installs.
 SUITES = {
     "xminigrid": Suite("xminigrid", "xminigrid.environment"),
-    "craftax": Suite("craftax", "craftax.environment_base.environment_bases"),
+    # Craftax asks for pygame, which has no wheel for Python 3.14, and needs it only for human play.
+    "craftax": Suite("craftax", "craftax.environment_base.environment_bases", " imageio --no-deps"),
     "playground": Suite("mujoco_playground", "mujoco_playground._src.mjx_env"),
 }
 # What `find` knew of each environment that it made, since a library's object forgets its id.
@@ -91,6 +94,6 @@ def _adapter(suite: str) -> Any:
     except ImportError as error:
         raise EmpjaxError(
             f"This world needs a missing library ({error}). Install empjax's `{suite}` extra, "
-            f"or run: pip install {suite}"
+            f"or run: pip install {suite}{SUITES[suite].install}"
         ) from error
     return importlib.import_module(f".{suite}", __package__)
