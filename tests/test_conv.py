@@ -64,7 +64,6 @@ def test_every_first_person_view_differs():
 
 @pytest.mark.slow
 def test_conv_tells_two_shapes_apart(tmp_path):
-    """Keypoints find only the middle of the two, and training with them ends near 1 nat."""
     config = custom("direct", iterations=500, evaluation__rounds=3, evaluation__curve_points=1)
     run = empjax.train(config, tmp_path, env=Shapes())
     assert run.result["untrained_nats"] < 1.5 and 2.2 < run.result["nats"] < Shapes().ceiling

@@ -10,6 +10,7 @@ from empjax.agent import rollout
 from empjax.config import differences
 from empjax.config.families import DIRECT_DISCRETE
 from empjax.devices import parallel
+from empjax.methods import direct
 from empjax.methods.baselines import sphere
 from empjax.training import program
 from empjax.training.problem import Problem
@@ -44,6 +45,12 @@ def test_direct_spreads_its_skills_over_every_cell_of_a_grid():
     exact = np.log(25)
     assert entropy(end_points(task, before)) < exact - 0.6
     assert entropy(end_points(task, after)) > exact - 0.2
+
+
+def test_novelty_counts_the_other_skills_that_end_alike():
+    ends = jnp.array([[0.0], [0.0], [0.0], [5.0]])
+    found = jax.vmap(lambda x: direct._novelty(x, ends, 0.1), axis_name=direct.SKILLS)(ends)
+    np.testing.assert_allclose(found, np.log(4 / (direct.UNSEEN + np.array([2, 2, 2, 0]))), 1e-5)
 
 
 def test_only_discrete_actions_change_the_settings_of_direct():
