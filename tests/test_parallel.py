@@ -1,3 +1,4 @@
+import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
@@ -17,3 +18,16 @@ def test_sharded_grad_weighs_every_item_once(count):
     xs = np.arange(1.0, count + 1)
     run = parallel.jit(lambda w, xs: parallel.sharded_grad(lambda w, x: (w**2 * x, x**2), w, xs))
     np.testing.assert_allclose(run(jnp.float32(3), xs), [6 * xs.mean(), (xs**2).mean()], rtol=1e-6)
+
+
+def test_a_program_may_use_empty_arguments_and_constants():
+    constant = np.zeros((0, 3), np.float32)
+
+    def program(x, empty):
+        def step(x, _):
+            return x + jnp.sum(empty * x) + jnp.sum(constant * x) + 1, None
+
+        return jax.lax.scan(step, x, length=3)[0], 2 * empty
+
+    x, empty = parallel.jit(program)(1.0, constant)
+    assert x == 4 and empty.shape == (0, 3)

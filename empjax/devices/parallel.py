@@ -76,10 +76,23 @@ def jit(fn: Callable[..., Any], once: bool = False, groups: int = 1) -> Program:
         once: It will do little work, so the time to compile is all that counts.
         groups: The devices form this many groups, and those two calls stay within one.
     """
-    copied, fn = PartitionSpec(), full_precision()(fn)
+    copied, fn = PartitionSpec(), _needing_no_empty_array(full_precision()(fn))
     fn = jax.shard_map(fn, mesh=mesh(groups), in_specs=copied, out_specs=copied, check_vma=False)
     options = _compiler_options(once)
     return jax.jit(fn, in_shardings=NamedSharding(mesh(groups), copied), compiler_options=options)
+
+
+def _needing_no_empty_array(fn: Callable[..., Any]) -> Callable[..., Any]:
+    """XLA crashes the process if an empty array enters a `shard_map` over several devices.
+
+    So an empty argument is made anew inside, and a `jit` keeps `fn`'s constants there.
+    """
+
+    @functools.wraps(fn)
+    def call(*arguments: PyTree) -> PyTree:
+        return fn(*jax.tree.map(lambda x: x if x.size else jnp.zeros(x.shape, x.dtype), arguments))
+
+    return jax.jit(call)
 
 
 def jit_locally(fn: Callable[..., PyTree], **options: Any) -> Program:
