@@ -53,6 +53,9 @@ def test_a_nan_earns_nothing_and_a_common_one_stops_the_run():
 def test_empowerment_at_a_late_step_is_what_an_evaluator_for_that_step_gives(gymnax_broadcasting):
     config = custom("direct", world__name="MetaMaze-misc", world__history="random", **SHORT)
     config.iterations, config.world.history_steps, config.evaluation.rounds = 600, 8, 3
+    # With these settings, so short a run gives skills that still hold something at step 100.
+    config.direct.alternatives, config.direct.novelty = 2, 0
+    config.agent.policy_hidden, config.training.blur = (64, 64), (0.2, 0.02)
     run, (env, params) = empjax.train(config), empjax.make("MetaMaze-misc")
     task = run.task.replace(history_steps=100)
 
