@@ -51,7 +51,7 @@ def test_seeds_are_pooled_and_the_rest_labelled_by_what_differs(sweep, caplog):
 def test_the_comparison_shows_each_pools_mean_and_keeps_text_as_text(sweep, capsys):
     axes = empjax.plot(empjax.load_results(sweep)).axes[0]
     np.testing.assert_allclose([line.get_ydata() for line in axes.lines], [[0, 2], [0, 5], [0, 7]])
-    assert axes.figure.legends[0].get_texts()[-1].get_text().strip() == "_$mine^ (1 seed)"
+    assert axes.figure.legends[0].get_texts()[-1].get_text() == " _$mine^ (1 seed)"
     plot.main([f"--workdir={sweep}"])
     assert "2.00 ± 1.41" in capsys.readouterr().out and (sweep / "figures/comparison.png").exists()
 

@@ -135,5 +135,6 @@ def test_the_picture_of_skills_follows_a_history_that_has_not_ended():
 @pytest.mark.parametrize("suite", SUITES)
 def test_a_missing_suite_gives_the_line_that_installs_it(suite, monkeypatch):
     monkeypatch.setitem(sys.modules, SUITES[suite].module, None)
-    with pytest.raises(empjax.EmpjaxError, match=f"pip install {suite}( imageio --no-deps)?$"):
+    packages = "craftax imageio --no-deps" if suite == "craftax" else suite
+    with pytest.raises(empjax.EmpjaxError, match=f"pip install {packages}$"):
         empjax.make(f"{suite}/Anything")
